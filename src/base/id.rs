@@ -1,0 +1,74 @@
+//! Opaque, permanent ids: an entity's type and its primary key.
+
+use std::{borrow::Cow, fmt::Display, marker::PhantomData, str::FromStr};
+
+use async_graphql::{ID, InputType, InputValueError, InputValueResult, Value, registry::Registry};
+use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
+
+use super::{Error, Result};
+
+/// Something that implements `Node`.
+pub trait Entity {
+    /// Part of every id, so it can never change.
+    const TYPE: &'static str;
+    /// What messages call it.
+    const NOUN: &'static str;
+    type Key: Display + FromStr;
+
+    fn id_of(key: &Self::Key) -> ID {
+        ID(URL_SAFE_NO_PAD.encode(format!("{}:{key}", Self::TYPE)))
+    }
+}
+
+/// The type and the key in an id, if it is one of ours.
+pub fn split_id(id: &str) -> Option<(String, String)> {
+    let text = String::from_utf8(URL_SAFE_NO_PAD.decode(id).ok()?).ok()?;
+    text.split_once(':').map(|(kind, key)| (kind.to_owned(), key.to_owned()))
+}
+
+/// An `ID` argument that should name a `T`.
+pub struct Id<T>(ID, PhantomData<fn() -> T>);
+
+impl<T: Entity> Id<T> {
+    pub fn of(key: &T::Key) -> Self {
+        Self(T::id_of(key), PhantomData)
+    }
+
+    /// `NOT_FOUND` for anything but the id of a `T`.
+    pub fn key(&self) -> Result<T::Key> {
+        split_id(&self.0)
+            .filter(|(kind, _)| kind == T::TYPE)
+            .and_then(|(_, key)| key.parse().ok())
+            .ok_or_else(|| Error::not_found(&format!("{} with the id", T::NOUN), &*self.0))
+    }
+}
+
+impl<T> Clone for Id<T> {
+    fn clone(&self) -> Self {
+        Self(self.0.clone(), PhantomData)
+    }
+}
+
+impl<T> InputType for Id<T> {
+    type RawValueType = Self;
+
+    fn type_name() -> Cow<'static, str> {
+        <ID as InputType>::type_name()
+    }
+
+    fn create_type_info(registry: &mut Registry) -> String {
+        <ID as InputType>::create_type_info(registry)
+    }
+
+    fn parse(value: Option<Value>) -> InputValueResult<Self> {
+        ID::parse(value).map(|id| Self(id, PhantomData)).map_err(InputValueError::propagate)
+    }
+
+    fn to_value(&self) -> Value {
+        self.0.to_value()
+    }
+
+    fn as_raw_value(&self) -> Option<&Self> {
+        Some(self)
+    }
+}

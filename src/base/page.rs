@@ -1,0 +1,109 @@
+//! Paging by sort key. A cursor holds the key of its row, never an offset, so pages do not slip.
+
+use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
+use serde::{Serialize, de::DeserializeOwned};
+use serde_json::Value;
+
+use super::{Error, Result};
+
+const DEFAULT_SIZE: usize = 50;
+
+/// A connection's four arguments, checked.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub struct PageRequest {
+    size: usize,
+    backward: bool,
+    after: Option<String>,
+    before: Option<String>,
+}
+
+impl PageRequest {
+    pub fn new(
+        (first, after): (Option<i32>, Option<String>),
+        (last, before): (Option<i32>, Option<String>),
+        max_size: usize,
+    ) -> Result<Self> {
+        let checked = |field, size: i32| {
+            usize::try_from(size).ok().filter(|size| *size <= max_size).ok_or_else(|| {
+                Error::invalid(field, format!("must be from 0 to {max_size}. Use cursors to get more rows."))
+            })
+        };
+        let (size, backward) = match (first, last) {
+            (Some(_), Some(_)) => return Err(Error::invalid("last", "cannot be used with `first`. Give one of them.")),
+            (Some(first), None) => (checked("first", first)?, false),
+            (None, Some(last)) => (checked("last", last)?, true),
+            (None, None) => (DEFAULT_SIZE.min(max_size), before.is_some() && after.is_none()),
+        };
+        Ok(Self { size, backward, after, before })
+    }
+
+    /// Whether rows are wanted from the end of the range, and so should be fetched in reverse.
+    pub fn is_backward(&self) -> bool {
+        self.backward
+    }
+
+    /// How many rows to fetch: one more than the page tells whether another follows.
+    pub fn fetch_limit(&self) -> usize {
+        self.size + 1
+    }
+
+    /// The keys in `after` and `before`.
+    pub fn bounds<K: DeserializeOwned>(&self) -> Result<(Option<K>, Option<K>)> {
+        let key = |field, cursor: &Option<String>| {
+            let decode = |cursor| serde_json::from_slice(&URL_SAFE_NO_PAD.decode(cursor).ok()?).ok();
+            let problem = "is not a cursor of this list in this order. Use one that the same query returned.";
+            cursor.as_ref().map(|cursor| decode(cursor).ok_or_else(|| Error::invalid(field, problem))).transpose()
+        };
+        Ok((key("after", &self.after)?, key("before", &self.before)?))
+    }
+
+    /// The page, given up to [`Self::fetch_limit`] rows in the order that they were fetched.
+    pub fn page_of<T, K: Serialize>(&self, mut rows: Vec<T>, key: impl Fn(&T) -> K) -> Result<Page<T>> {
+        let more = rows.len() > self.size;
+        rows.truncate(self.size);
+        let (has_previous, has_next) = if self.backward {
+            rows.reverse();
+            (more, self.before.is_some())
+        } else {
+            (self.after.is_some(), more)
+        };
+        let keys = rows.iter().map(|row| serde_json::to_value(key(row))).collect::<Result<_, _>>()?;
+        Ok(Page { rows, keys, has_previous, has_next })
+    }
+
+    /// Pages rows that are already in memory, in ascending order of a key that no two share.
+    pub fn slice<T, K>(&self, mut rows: Vec<T>, key: impl Fn(&T) -> K) -> Result<Page<T>>
+    where
+        K: Ord + Serialize + DeserializeOwned,
+    {
+        let (after, before) = self.bounds::<K>()?;
+        rows.retain(|row| {
+            after.as_ref().is_none_or(|after| key(row) > *after)
+                && before.as_ref().is_none_or(|before| key(row) < *before)
+        });
+        rows.sort_by_cached_key(&key);
+        if self.backward {
+            rows.reverse();
+        }
+        self.page_of(rows, key)
+    }
+}
+
+#[derive(Debug, Clone)]
+pub struct Page<T> {
+    pub rows: Vec<T>,
+    keys: Vec<Value>,
+    pub has_previous: bool,
+    pub has_next: bool,
+}
+
+impl<T> Page<T> {
+    pub fn cursor(&self, index: usize) -> Option<String> {
+        self.keys.get(index).map(|key| URL_SAFE_NO_PAD.encode(key.to_string()))
+    }
+
+    pub fn map<U>(self, convert: impl FnMut(T) -> U) -> Page<U> {
+        let Self { rows, keys, has_previous, has_next } = self;
+        Page { rows: rows.into_iter().map(convert).collect(), keys, has_previous, has_next }
+    }
+}
