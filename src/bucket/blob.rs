@@ -1,0 +1,93 @@
+use std::{
+    fs::File,
+    io::{self, BufRead, BufReader, Cursor, Read},
+    path::Path,
+    sync::Arc,
+};
+
+use bytes::Bytes;
+use sha2::{Digest, Sha256};
+use tempfile::{NamedTempFile, TempPath};
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
+
+const MOST_IN_MEMORY: u64 = 1 << 20;
+const BUFFER: usize = 256 << 10;
+
+/// The content of an object. It is cheap to clone and never changes, so a retry sends identical bytes.
+#[derive(Debug, Clone)]
+pub enum Blob {
+    Memory(Bytes),
+    /// Deleted with its last clone.
+    File {
+        path: Arc<TempPath>,
+        size: u64,
+    },
+}
+
+impl Blob {
+    pub fn from_file(path: TempPath) -> io::Result<Self> {
+        Ok(Self::File { size: path.metadata()?.len(), path: Arc::new(path) })
+    }
+
+    pub(super) async fn receive(mut body: impl AsyncRead + Unpin, scratch: &Path) -> io::Result<Self> {
+        let mut start = Vec::new();
+        if ((&mut body).take(MOST_IN_MEMORY).read_to_end(&mut start).await? as u64) < MOST_IN_MEMORY {
+            return Ok(start.into());
+        }
+        let (file, path) = NamedTempFile::new_in(scratch)?.into_parts();
+        let mut file = tokio::io::BufWriter::with_capacity(BUFFER, tokio::fs::File::from_std(file));
+        file.write_all(&start).await?;
+        tokio::io::copy_buf(&mut tokio::io::BufReader::with_capacity(BUFFER, body), &mut file).await?;
+        file.flush().await?;
+        Self::from_file(path)
+    }
+
+    pub fn size(&self) -> u64 {
+        match self {
+            Self::Memory(bytes) => bytes.len() as u64,
+            Self::File { size, .. } => *size,
+        }
+    }
+
+    pub fn reader(&self) -> io::Result<Box<dyn BufRead + Send>> {
+        Ok(match self {
+            Self::Memory(bytes) => Box::new(Cursor::new(bytes.clone())),
+            Self::File { path, .. } => Box::new(BufReader::with_capacity(BUFFER, File::open(&**path)?)),
+        })
+    }
+
+    /// The content as a file of its own in `scratch`, which the caller may change.
+    pub fn into_file(self, scratch: &Path) -> io::Result<TempPath> {
+        let shared = match self {
+            Self::File { path, size } => match Arc::try_unwrap(path) {
+                Ok(path) => return Ok(path),
+                Err(path) => Self::File { path, size },
+            },
+            memory => memory,
+        };
+        let mut file = NamedTempFile::new_in(scratch)?;
+        io::copy(&mut shared.reader()?, &mut file)?;
+        Ok(file.into_temp_path())
+    }
+
+    /// SHA-256, in hex.
+    pub fn digest(&self) -> io::Result<String> {
+        digest(self.reader()?)
+    }
+}
+
+pub(super) fn digest(mut content: impl Read) -> io::Result<String> {
+    let (mut hasher, mut buffer) = (Sha256::new(), vec![0; 64 << 10]);
+    loop {
+        match content.read(&mut buffer)? {
+            0 => return Ok(hex::encode(hasher.finalize())),
+            length => hasher.update(&buffer[..length]),
+        }
+    }
+}
+
+impl From<Vec<u8>> for Blob {
+    fn from(bytes: Vec<u8>) -> Self {
+        Self::Memory(bytes.into())
+    }
+}

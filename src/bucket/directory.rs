@@ -1,0 +1,146 @@
+//! A directory as a bucket. It protects as well as the disk that it is on.
+
+use std::{
+    fs::{self, File},
+    io::{self, ErrorKind, Seek},
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Context, Result, ensure};
+use tempfile::NamedTempFile;
+
+use super::{Blob, Bucket, Condition, ETag, Entry, Object, Put, blob::digest};
+
+/// Where objects are written before they get their name. Listings leave it out.
+const STAGING: &str = ".staging";
+
+#[derive(Clone)]
+pub struct DirectoryBucket {
+    root: PathBuf,
+}
+
+impl DirectoryBucket {
+    pub fn open(root: &Path) -> Result<Self> {
+        ensure!(root.is_dir(), "the bucket {} is not a directory", root.display());
+        Ok(Self { root: root.to_owned() })
+    }
+
+    async fn blocking<T: Send + 'static>(
+        &self,
+        key: &str,
+        work: impl FnOnce(&Self, &str) -> io::Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let (bucket, name) = (self.clone(), key.to_owned());
+        tokio::task::spawn_blocking(move || work(&bucket, &name))
+            .await?
+            .with_context(|| format!("cannot reach {key} in {}", self.root.display()))
+    }
+
+    /// Makes a folder beneath the root. The root itself is never made again: a bucket that
+    /// vanished must fail writes, not take them into an empty one.
+    fn folder(&self, relative: &str) -> io::Result<PathBuf> {
+        let mut path = self.root.clone();
+        for name in relative.split('/').filter(|name| !name.is_empty()) {
+            let parent = path.clone();
+            path.push(name);
+            if !path.is_dir() {
+                tolerate(ErrorKind::AlreadyExists, fs::create_dir(&path))?;
+                File::open(parent)?.sync_all()?;
+            }
+        }
+        Ok(path)
+    }
+
+    fn store(&self, key: &str, body: &Blob, condition: &Condition) -> io::Result<Put> {
+        let mut staged = NamedTempFile::new_in(self.folder(STAGING)?)?;
+        io::copy(&mut body.reader()?, &mut staged)?;
+        staged.as_file().sync_all()?;
+        let folder = File::open(self.folder(key.rsplit_once('/').map_or("", |(folder, _)| folder))?)?;
+        let path = self.root.join(key);
+        let stored = if *condition == Condition::IfAbsent {
+            tolerate(ErrorKind::AlreadyExists, fs::hard_link(&staged, path))?.is_some()
+        } else {
+            folder.lock()?;
+            let holds = match condition {
+                Condition::IfMatch(seen) => open_with_etag(&path)?.is_some_and(|(_, etag)| etag == *seen),
+                _ => true,
+            };
+            if holds {
+                staged.persist(path)?;
+            }
+            holds
+        };
+        // After a refusal too: the winner may have died before its own sync, and we act on its object.
+        folder.sync_all()?;
+        Ok(if stored { Put::Stored(ETag(body.digest()?)) } else { Put::Refused })
+    }
+
+    fn walk(
+        &self,
+        folder: &str,
+        wanted: &dyn Fn(&str) -> bool,
+        prefix: &str,
+        found: &mut Vec<Entry>,
+    ) -> io::Result<()> {
+        for entry in tolerate(ErrorKind::NotFound, fs::read_dir(self.root.join(folder)))?.into_iter().flatten() {
+            let entry = entry?;
+            let key = format!("{folder}{}", entry.file_name().to_string_lossy());
+            if key == STAGING || !key.starts_with(prefix) {
+                continue;
+            }
+            if entry.file_type()?.is_dir() {
+                self.walk(&format!("{key}/"), wanted, prefix, found)?;
+            } else if wanted(&key)
+                && let Some(metadata) = tolerate(ErrorKind::NotFound, fs::metadata(entry.path()))?
+            {
+                found.push(Entry { key, size: metadata.len() });
+            }
+        }
+        Ok(())
+    }
+}
+
+fn tolerate<T>(expected: ErrorKind, outcome: io::Result<T>) -> io::Result<Option<T>> {
+    match outcome {
+        Err(cause) if cause.kind() == expected => Ok(None),
+        other => other.map(Some),
+    }
+}
+
+fn open_with_etag(path: &Path) -> io::Result<Option<(File, ETag)>> {
+    let Some(mut file) = tolerate(ErrorKind::NotFound, File::open(path))? else { return Ok(None) };
+    let etag = ETag(digest(&mut file)?);
+    file.rewind()?;
+    Ok(Some((file, etag)))
+}
+
+#[async_trait::async_trait]
+impl Bucket for DirectoryBucket {
+    async fn get(&self, key: &str) -> Result<Option<Object>> {
+        let found = self.blocking(key, |bucket, key| open_with_etag(&bucket.root.join(key))).await?;
+        Ok(found.map(|(file, etag)| Object { etag, body: Box::pin(tokio::fs::File::from_std(file)) }))
+    }
+
+    async fn put(&self, key: &str, body: Blob, condition: Condition) -> Result<Put> {
+        self.blocking(key, move |bucket, key| bucket.store(key, &body, &condition)).await
+    }
+
+    async fn list(&self, prefix: &str, after: Option<&str>) -> Result<Vec<Entry>> {
+        let after = after.unwrap_or_default().to_owned();
+        self.blocking(prefix, move |bucket, prefix| {
+            let mut found = Vec::new();
+            let folder = &prefix[..prefix.rfind('/').map_or(0, |slash| slash + 1)];
+            bucket.walk(folder, &|key| *key > *after, prefix, &mut found)?;
+            found.sort_by(|a, b| a.key.cmp(&b.key));
+            Ok(found)
+        })
+        .await
+    }
+
+    async fn delete(&self, key: &str) -> Result<()> {
+        self.blocking(key, |bucket, key| {
+            tolerate(ErrorKind::NotFound, fs::remove_file(bucket.root.join(key))).map(drop)
+        })
+        .await
+    }
+}

@@ -1,0 +1,216 @@
+//! S3, and the stores that speak its protocol.
+
+use std::{path::Path, time::Duration};
+
+use anyhow::{Context, Result, anyhow};
+use aws_config::{
+    Region, environment::EnvironmentVariableRegionProvider, meta::region::RegionProviderChain,
+    profile::ProfileFileRegionProvider,
+};
+use aws_sdk_s3::{
+    Client,
+    config::{
+        Builder, Credentials, ProvideCredentials, RequestChecksumCalculation, ResponseChecksumValidation,
+        SharedHttpClient, retry::RetryConfig, timeout::TimeoutConfig,
+    },
+    error::{ProvideErrorMetadata, SdkError},
+    primitives::{ByteStream, Length},
+    types::{CompletedMultipartUpload, CompletedPart},
+};
+use aws_smithy_http_client::tls;
+
+use super::{Blob, Bucket, Condition, ETag, Entry, Object, Put};
+
+const DEFAULT_REGION: &str = "us-east-1";
+const CALL_TIMEOUT: Duration = Duration::from_secs(20);
+/// Uploads get time for their size at this many bytes a second.
+const SLOWEST_UPLOAD: u64 = 128 << 10;
+/// Larger files go up in parts of this size.
+const PART_SIZE: u64 = 64 << 20;
+
+/// A store named outright, with nothing taken from the environment.
+pub struct S3Endpoint {
+    pub url: String,
+    pub access_key: String,
+    pub secret_key: String,
+}
+
+pub struct S3Bucket {
+    client: Client,
+    /// Never retries: a hidden second try would turn our own success into a refusal.
+    uploader: Client,
+    name: String,
+    prefix: String,
+}
+
+impl S3Bucket {
+    /// Uses the standard `AWS_*` variables and files.
+    pub async fn from_environment(name: &str, prefix: &str) -> Result<Self> {
+        let region = RegionProviderChain::first_try(EnvironmentVariableRegionProvider::new())
+            .or_else(ProfileFileRegionProvider::new())
+            .or_else(Region::new(DEFAULT_REGION));
+        let shared = aws_config::from_env().http_client(http_client()).region(region).load().await;
+        let missing = "no S3 credentials were found; set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY";
+        shared.credentials_provider().context(missing)?.provide_credentials().await.ok().context(missing)?;
+        let has_endpoint = shared.endpoint_url().is_some() || std::env::var_os("AWS_ENDPOINT_URL_S3").is_some();
+        Ok(Self::new(Builder::from(&shared).force_path_style(has_endpoint), name, prefix))
+    }
+
+    pub fn at(endpoint: &S3Endpoint, name: &str, prefix: &str) -> Self {
+        let config = Builder::new()
+            .http_client(http_client())
+            .region(Region::new(DEFAULT_REGION))
+            .endpoint_url(&endpoint.url)
+            .credentials_provider(Credentials::new(&endpoint.access_key, &endpoint.secret_key, None, None, "given"))
+            .force_path_style(true);
+        Self::new(config, name, prefix)
+    }
+
+    fn new(config: Builder, name: &str, prefix: &str) -> Self {
+        let config = config
+            .request_checksum_calculation(RequestChecksumCalculation::WhenRequired)
+            .response_checksum_validation(ResponseChecksumValidation::WhenRequired);
+        let connecting = TimeoutConfig::builder().connect_timeout(Duration::from_secs(5));
+        let uploader = config.clone().retry_config(RetryConfig::disabled()).timeout_config(connecting.clone().build());
+        let client = config
+            .retry_config(RetryConfig::standard())
+            .timeout_config(connecting.operation_attempt_timeout(CALL_TIMEOUT).build());
+        Self {
+            client: Client::from_conf(client.build()),
+            uploader: Client::from_conf(uploader.build()),
+            name: name.to_owned(),
+            prefix: if prefix.is_empty() { String::new() } else { format!("{prefix}/") },
+        }
+    }
+
+    fn path(&self, key: &str) -> String {
+        format!("{}{key}", self.prefix)
+    }
+
+    /// One line that names the object and the store's own reason.
+    fn failure<E>(&self, key: &str, error: SdkError<E>) -> anyhow::Error
+    where
+        E: ProvideErrorMetadata + std::error::Error + Send + Sync + 'static,
+    {
+        let cause = match (error.code(), error.raw_response()) {
+            (Some(code), _) => format!("{code} ({})", error.message().unwrap_or("no message")),
+            (None, Some(response)) => format!("status {}", response.status()),
+            (None, None) => anyhow::Error::new(error).root_cause().to_string(),
+        };
+        anyhow!("s3://{}/{}: {cause}", self.name, self.path(key))
+    }
+
+    fn verdict<E>(&self, key: &str, reply: Result<Option<String>, SdkError<E>>) -> Result<Put>
+    where
+        E: ProvideErrorMetadata + std::error::Error + Send + Sync + 'static,
+    {
+        match reply {
+            Ok(etag) => Ok(Put::Stored(ETag(etag.unwrap_or_default()))),
+            Err(error) if error.raw_response().is_some_and(|reply| reply.status().as_u16() == 412) => Ok(Put::Refused),
+            // AWS's answer to `If-Match` on a missing key.
+            Err(error) if error.code() == Some("NoSuchKey") => Ok(Put::Refused),
+            Err(error) => Err(self.failure(key, error)),
+        }
+    }
+
+    async fn put_whole(&self, key: &str, body: ByteStream, condition: &Condition) -> Result<Put> {
+        let (if_none_match, if_match) = headers(condition);
+        let request = self.uploader.put_object().bucket(&self.name).key(self.path(key)).body(body);
+        let reply = request.set_if_none_match(if_none_match).set_if_match(if_match).send().await;
+        self.verdict(key, reply.map(|reply| reply.e_tag))
+    }
+
+    async fn put_in_parts(&self, key: &str, file: &Path, size: u64, condition: &Condition) -> Result<Put> {
+        let begun = self.client.create_multipart_upload().bucket(&self.name).key(self.path(key)).send().await;
+        let upload =
+            begun.map_err(|error| self.failure(key, error))?.upload_id.context("the store gave no upload id")?;
+        let outcome = async {
+            let mut parts = CompletedMultipartUpload::builder();
+            for (number, offset) in (1..).zip((0..size).step_by(PART_SIZE as usize)) {
+                let length = Length::Exact(PART_SIZE.min(size - offset));
+                let body = stream(file).offset(offset).length(length).build().await?;
+                let request = self.uploader.upload_part().bucket(&self.name).key(self.path(key)).upload_id(&upload);
+                let part = request.part_number(number).body(body).send().await;
+                let etag = part.map_err(|error| self.failure(key, error))?.e_tag;
+                parts = parts.parts(CompletedPart::builder().part_number(number).set_e_tag(etag).build());
+            }
+            let (if_none_match, if_match) = headers(condition);
+            let request = self.uploader.complete_multipart_upload().bucket(&self.name).key(self.path(key));
+            let request = request.upload_id(&upload).multipart_upload(parts.build());
+            let reply = request.set_if_none_match(if_none_match).set_if_match(if_match).send().await;
+            self.verdict(key, reply.map(|reply| reply.e_tag))
+        }
+        .await;
+        if !matches!(outcome, Ok(Put::Stored(_))) {
+            let abort = self.client.abort_multipart_upload().bucket(&self.name).key(self.path(key)).upload_id(upload);
+            if let Err(error) = abort.send().await {
+                tracing::warn!(cause = %self.failure(key, error), "an unfinished upload stays in the bucket");
+            }
+        }
+        outcome
+    }
+}
+
+fn http_client() -> SharedHttpClient {
+    let provider = tls::Provider::Rustls(tls::rustls_provider::CryptoMode::Ring);
+    aws_smithy_http_client::Builder::new().tls_provider(provider).build_https()
+}
+
+fn stream(file: &Path) -> aws_sdk_s3::primitives::FsBuilder {
+    ByteStream::read_from().path(file).buffer_size(256 << 10)
+}
+
+/// `If-None-Match` and `If-Match`.
+fn headers(condition: &Condition) -> (Option<String>, Option<String>) {
+    match condition {
+        Condition::Always => (None, None),
+        Condition::IfAbsent => (Some("*".into()), None),
+        Condition::IfMatch(etag) => (None, Some(etag.0.clone())),
+    }
+}
+
+#[async_trait::async_trait]
+impl Bucket for S3Bucket {
+    async fn get(&self, key: &str) -> Result<Option<Object>> {
+        match self.client.get_object().bucket(&self.name).key(self.path(key)).send().await {
+            Ok(object) => Ok(Some(Object {
+                etag: ETag(object.e_tag.unwrap_or_default()),
+                body: Box::pin(object.body.into_async_read()),
+            })),
+            Err(error) if error.code() == Some("NoSuchKey") => Ok(None),
+            Err(error) => Err(self.failure(key, error)),
+        }
+    }
+
+    async fn put(&self, key: &str, body: Blob, condition: Condition) -> Result<Put> {
+        let upload = async {
+            match &body {
+                Blob::Memory(bytes) => self.put_whole(key, bytes.clone().into(), &condition).await,
+                Blob::File { path, size } if *size > PART_SIZE => self.put_in_parts(key, path, *size, &condition).await,
+                Blob::File { path, .. } => self.put_whole(key, stream(path).build().await?, &condition).await,
+            }
+        };
+        let allowed = CALL_TIMEOUT + Duration::from_secs(body.size() / SLOWEST_UPLOAD);
+        tokio::time::timeout(allowed, upload).await.with_context(|| format!("the upload of {key} took too long"))?
+    }
+
+    async fn list(&self, prefix: &str, after: Option<&str>) -> Result<Vec<Entry>> {
+        let request = self.client.list_objects_v2().bucket(&self.name).prefix(self.path(prefix));
+        let mut pages = request.set_start_after(after.map(|key| self.path(key))).into_paginator().send();
+        let mut found = Vec::new();
+        while let Some(page) = pages.next().await {
+            let objects = page.map_err(|error| self.failure(prefix, error))?.contents.unwrap_or_default();
+            found.extend(objects.iter().filter_map(|object| {
+                let key = object.key()?.strip_prefix(&self.prefix)?.to_owned();
+                Some(Entry { key, size: object.size().unwrap_or(0).unsigned_abs() })
+            }));
+        }
+        found.sort_by(|a, b| a.key.cmp(&b.key));
+        Ok(found)
+    }
+
+    async fn delete(&self, key: &str) -> Result<()> {
+        let reply = self.client.delete_object().bucket(&self.name).key(self.path(key)).send().await;
+        reply.map(drop).map_err(|error| self.failure(key, error))
+    }
+}
