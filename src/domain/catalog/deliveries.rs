@@ -1,0 +1,225 @@
+//! Reading deliveries, each with its place in the lifecycle.
+
+use std::{collections::HashMap, sync::Arc};
+
+use async_graphql::SimpleObject;
+use diesel::{
+    dsl::{IntoBoxed, LeftJoin, exists},
+    prelude::*,
+    sqlite::Sqlite,
+};
+
+use super::aliases::{self, AliasKind};
+use crate::{
+    base::{Entity, Error, Page, PageRequest, Result, Timestamp, stored_enum},
+    domain::{
+        db::{
+            Read, keyset,
+            schema::{deliveries, delivery_states, reciters},
+            sql::among,
+        },
+        viewer::Role,
+    },
+};
+
+stored_enum! {
+    /// How a recording is split into files.
+    pub enum AudioCategory {
+        /// A file for each chapter: 114 when complete.
+        BySurah,
+        /// A file for each verse: 6,236 when complete.
+        ByAyah,
+    }
+}
+
+stored_enum! {
+    /// How a recording's bitrate behaves.
+    pub enum BitrateMode {
+        /// Constant.
+        Cbr,
+        /// Variable.
+        Vbr,
+        /// It differs between files, so there is no nominal rate.
+        #[strum(to_string = "mixed", serialize = "mostly_cbr", serialize = "mostly_vbr", serialize = "abr")]
+        Mixed,
+        /// Not measured.
+        Unknown,
+    }
+}
+
+stored_enum! {
+    /// Where a delivery is in its lifecycle, from least to most advanced.
+    pub enum DeliveryState {
+        /// Known, and open to a request for alignment.
+        Catalogued,
+        /// Requested, and waiting for the pipeline.
+        AwaitingAlignment,
+        /// Aligned, and open to a claim.
+        #[strum(to_string = "awaiting_review", serialize = "awaiting_timestamps")]
+        AwaitingReview,
+        /// Claimed by a reviewer.
+        UnderReview,
+        /// Published.
+        #[strum(to_string = "released", serialize = "completed")]
+        Released,
+    }
+}
+
+stored_enum! {
+    /// Who can see a delivery. It is independent of the state.
+    pub enum Visibility {
+        /// Everyone.
+        Public,
+        /// Maintainers and owners only.
+        Discarded,
+    }
+}
+
+/// One reciter's recording as one host serves it.
+#[derive(Debug, Clone, Queryable, Selectable, Insertable, AsChangeset, SimpleObject)]
+#[diesel(table_name = deliveries, primary_key(slug), treat_none_as_null = true, treat_none_as_default_value = false)]
+#[graphql(complex)]
+pub struct Delivery {
+    /// Its permanent key.
+    pub slug: String,
+    #[diesel(column_name = reciter_id, skip_update)]
+    #[graphql(skip)]
+    pub reciter_slug: String,
+    #[diesel(column_name = riwayah)]
+    #[graphql(skip)]
+    pub riwayah_slug: String,
+    #[diesel(column_name = style)]
+    #[graphql(skip)]
+    pub style_slug: String,
+    #[diesel(column_name = source)]
+    #[graphql(skip)]
+    pub source_slug: String,
+    #[diesel(column_name = channel)]
+    #[graphql(skip)]
+    pub channel_slug: String,
+    #[diesel(column_name = recording_context)]
+    #[graphql(skip)]
+    pub context_slug: Option<String>,
+    /// Gregorian or Hijri. Null if unknown.
+    pub recording_year: Option<i32>,
+    /// What tells it from another recording of the same kind.
+    pub variant_label: Option<String>,
+    /// How it is split into files.
+    pub audio_category: AudioCategory,
+    /// How many files it has: chapters, or for BY_AYAH verses.
+    pub chapter_count: i32,
+    /// The audio codec, such as `mp3`.
+    pub codec: String,
+    /// The file format, such as `mp3`.
+    pub container: String,
+    /// Samples a second. Null if unknown.
+    pub sample_rate_hz: Option<i32>,
+    /// 1 for mono, 2 for stereo, null if unknown. It has nothing to do with `channel`.
+    pub channels: Option<i32>,
+    /// How its bitrate behaves.
+    pub bitrate_mode: BitrateMode,
+    #[graphql(skip)]
+    pub(in crate::domain) bitrate_kbps_nominal: Option<i32>,
+    /// The length of all its files, in seconds. Null if unknown.
+    pub total_duration_sec: Option<i32>,
+    /// When it entered the catalogue.
+    #[diesel(skip_update)]
+    pub added_at: Timestamp,
+    /// The page that it was taken from, if known.
+    pub source_url: Option<String>,
+    #[diesel(select_expression = delivery_states::state.nullable(), skip_insertion, skip_update)]
+    #[graphql(skip)]
+    pub(in crate::domain) stored_state: Option<DeliveryState>,
+    /// When its state last changed. Null if it has no lifecycle row.
+    #[diesel(select_expression = delivery_states::state_since.nullable(), skip_insertion, skip_update)]
+    pub state_since: Option<Timestamp>,
+    #[diesel(select_expression = delivery_states::visibility.nullable(), skip_insertion, skip_update)]
+    #[graphql(skip)]
+    pub(in crate::domain) stored_visibility: Option<Visibility>,
+    #[diesel(select_expression = delivery_states::visibility_reason.nullable(), skip_insertion, skip_update)]
+    #[graphql(skip)]
+    pub(in crate::domain) visibility_reason: Option<String>,
+}
+
+impl Entity for Delivery {
+    const TYPE: &str = "Delivery";
+    const NOUN: &str = "delivery";
+    type Key = String;
+}
+
+impl Delivery {
+    pub fn current_state(&self) -> DeliveryState {
+        self.stored_state.unwrap_or(DeliveryState::Catalogued)
+    }
+
+    pub fn current_visibility(&self) -> Visibility {
+        self.stored_visibility.unwrap_or(Visibility::Public)
+    }
+
+    pub fn why_discarded(&self) -> Option<&str> {
+        self.visibility_reason.as_deref().filter(|_| self.current_visibility() == Visibility::Discarded)
+    }
+
+    /// A row with one of the retired modes that read as mixed may still hold a rate.
+    pub fn nominal_bitrate(&self) -> Option<i32> {
+        self.bitrate_kbps_nominal.filter(|_| self.bitrate_mode != BitrateMode::Mixed)
+    }
+}
+
+/// For deliveries left-joined to their lifecycle rows.
+#[diesel::dsl::auto_type(no_type_alias)]
+pub(in crate::domain) fn is_public() -> _ {
+    let discarded: Visibility = Visibility::Discarded;
+    delivery_states::visibility.nullable().is_not(discarded)
+}
+
+pub(in crate::domain) type Deliveries = IntoBoxed<'static, LeftJoin<deliveries::table, delivery_states::table>, Sqlite>;
+
+/// The deliveries that the viewer may see.
+pub(in crate::domain) fn visible(read: &Read) -> Deliveries {
+    // One whose reciter is missing could not fill its `reciter` field, and would fail its whole page.
+    let has_reciter = exists(reciters::table.filter(reciters::reciter_id.eq(deliveries::reciter_id)));
+    let all = deliveries::table.left_join(delivery_states::table).into_boxed().filter(has_reciter);
+    if read.viewer().sees(Role::Maintainer) { all } else { all.filter(is_public()) }
+}
+
+pub fn deliveries(read: &mut Read, page: &PageRequest) -> Result<Page<Delivery>> {
+    let query = visible(read).select(Delivery::as_select());
+    keyset!(read, page, query, deliveries::slug as String, false, |delivery: &Delivery| delivery.slug.clone())
+}
+
+pub fn count_deliveries(read: &mut Read) -> Result<i64> {
+    read.value(visible(read).count())
+}
+
+/// By its slug, or by one that it used to have.
+pub fn delivery(read: &mut Read, slug: &str) -> Result<Option<Delivery>> {
+    aliases::follow(read, AliasKind::Delivery, slug, find)
+}
+
+fn find(read: &mut Read, slug: &str) -> Result<Option<Delivery>> {
+    read.one(visible(read).filter(deliveries::slug.eq(slug.to_owned())).select(Delivery::as_select()))
+}
+
+/// One that the viewer may not see is `NOT_FOUND` like one that does not exist.
+pub(in crate::domain) fn get_delivery(read: &mut Read, slug: &str) -> Result<Delivery> {
+    find(read, slug)?.ok_or_else(|| Error::not_found(Delivery::NOUN, slug))
+}
+
+pub fn deliveries_by_slug(read: &mut Read, slugs: &[String]) -> Result<HashMap<String, Arc<Delivery>>> {
+    let query = visible(read).filter(among(deliveries::slug, slugs)).select(Delivery::as_select());
+    let found: Vec<Delivery> = read.all(query)?;
+    Ok(found.into_iter().map(|delivery| (delivery.slug.clone(), Arc::new(delivery))).collect())
+}
+
+/// Each reciter's deliveries, by slug.
+pub fn deliveries_by_reciter(read: &mut Read, reciters: &[String]) -> Result<HashMap<String, Arc<Vec<Delivery>>>> {
+    let query = visible(read).filter(among(deliveries::reciter_id, reciters)).select(Delivery::as_select());
+    let mut found: Vec<Delivery> = read.all(query)?;
+    found.sort_unstable_by(|a, b| a.slug.cmp(&b.slug));
+    let mut grouped = HashMap::<_, Vec<_>>::new();
+    for delivery in found {
+        grouped.entry(delivery.reciter_slug.clone()).or_default().push(delivery);
+    }
+    Ok(grouped.into_iter().map(|(reciter, deliveries)| (reciter, Arc::new(deliveries))).collect())
+}

@@ -1,0 +1,34 @@
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use diesel::{Connection, SqliteConnection, connection::SimpleConnection};
+
+use super::sql;
+
+#[derive(Clone, Copy)]
+pub enum Access {
+    /// The live file's one writer.
+    Write,
+    ReadOnly,
+    /// A file that is not being served. Its journal mode is left alone.
+    Offline,
+}
+
+/// Opens an existing file. `unix-excl` locks other processes out for as long as we hold it: one
+/// outside checkpoint would hide a commit from the replica.
+pub fn open(path: &Path, access: Access) -> Result<SqliteConnection> {
+    let file = url::Url::from_file_path(std::path::absolute(path)?).ok().context("the path is not a file's")?;
+    let mut connection = SqliteConnection::establish(&format!("{file}?vfs=unix-excl&mode=rw"))?;
+    connection.batch_execute("PRAGMA busy_timeout = 5000; PRAGMA foreign_keys = ON")?;
+    connection.batch_execute(match access {
+        // The writer checkpoints by itself, once the replica has read each commit.
+        Access::Write => {
+            "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA temp_store = MEMORY;
+             PRAGMA wal_autocheckpoint = 0; PRAGMA journal_size_limit = 16777216"
+        }
+        Access::ReadOnly => "PRAGMA synchronous = NORMAL; PRAGMA temp_store = MEMORY; PRAGMA query_only = ON",
+        Access::Offline => "PRAGMA synchronous = NORMAL",
+    })?;
+    sql::register_functions(&mut connection)?;
+    Ok(connection)
+}

@@ -1,0 +1,335 @@
+//! The tables as Diesel sees them. A test compares this file with the migrations.
+//!
+//! It differs from `diesel print-schema` in three ways: primary keys are not nullable, integers have
+//! the width or meaning that we use, and `ts_reports`, too wide for one table, is declared in two parts.
+
+diesel::table! {
+    activity_tombstones (audit_content_hash) {
+        audit_content_hash -> Text,
+        deleted_by_id -> Nullable<Text>,
+        reason -> Nullable<Text>,
+        ts -> Text,
+    }
+}
+
+diesel::table! {
+    api_tokens (id) {
+        id -> Text,
+        hf_user_id -> Text,
+        name -> Text,
+        scope -> Text,
+        secret_hash -> Text,
+        created_at -> Text,
+        expires_at -> Nullable<Text>,
+        revoked_at -> Nullable<Text>,
+    }
+}
+
+diesel::table! {
+    catalog_aliases (id) {
+        id -> BigInt,
+        kind -> Text,
+        old -> Text,
+        new -> Text,
+        ts -> Text,
+    }
+}
+
+diesel::table! {
+    catalog_meta (id) {
+        id -> BigInt,
+        schema_version -> Integer,
+        generated_at -> Nullable<Text>,
+        derived -> Text,
+    }
+}
+
+diesel::table! {
+    channels (slug) {
+        slug -> Text,
+        short -> Text,
+        name -> Text,
+        host_patterns -> Text,
+        gh_release_eligible -> Bool,
+    }
+}
+
+diesel::table! {
+    claims (id) {
+        id -> BigInt,
+        slug -> Text,
+        assignee_id -> Text,
+        assignee_login_snapshot -> Nullable<Text>,
+        claimed_at -> Text,
+        released_at -> Nullable<Text>,
+        marked_ready_at -> Nullable<Text>,
+        close_reason -> Nullable<Text>,
+        opened_by_transition_id -> Nullable<Text>,
+        closed_by_transition_id -> Nullable<Text>,
+        mark_ready_checklist -> Nullable<Text>,
+        mark_ready_comment_checks -> Nullable<Text>,
+        mark_ready_comment_issues -> Nullable<Text>,
+        mark_ready_bypass_used -> Nullable<Bool>,
+    }
+}
+
+diesel::table! {
+    db_meta (key) {
+        key -> Text,
+        value -> Text,
+    }
+}
+
+diesel::table! {
+    deliveries (slug) {
+        slug -> Text,
+        reciter_id -> Text,
+        riwayah -> Text,
+        style -> Text,
+        source -> Text,
+        channel -> Text,
+        recording_context -> Nullable<Text>,
+        recording_year -> Nullable<Integer>,
+        variant_label -> Nullable<Text>,
+        audio_category -> Text,
+        chapter_count -> Integer,
+        codec -> Text,
+        container -> Text,
+        sample_rate_hz -> Nullable<Integer>,
+        channels -> Nullable<Integer>,
+        bitrate_mode -> Text,
+        bitrate_kbps_nominal -> Nullable<Integer>,
+        total_duration_sec -> Nullable<Integer>,
+        added_at -> Text,
+        added_by_hf_id -> Text,
+        source_url -> Nullable<Text>,
+    }
+}
+
+diesel::table! {
+    delivery_states (slug) {
+        slug -> Text,
+        state -> Text,
+        state_since -> Text,
+        visibility -> Text,
+        visibility_reason -> Nullable<Text>,
+        last_save_at -> Nullable<Text>,
+        created_by_transition_id -> Nullable<Text>,
+        timestamps_job_ids -> Text,
+        revision_in_progress -> Nullable<Text>,
+        last_job_finished_at -> Nullable<Text>,
+    }
+}
+
+diesel::table! {
+    guide_views (view_key, hf_user_id) {
+        view_key -> Text,
+        hf_user_id -> Text,
+        viewed_at -> Text,
+    }
+}
+
+diesel::table! {
+    reciters (reciter_id) {
+        reciter_id -> Text,
+        name_en -> Text,
+        name_ar -> Nullable<Text>,
+        country -> Nullable<Text>,
+        notes -> Nullable<Text>,
+    }
+}
+
+diesel::table! {
+    recording_contexts (slug) {
+        slug -> Text,
+        name -> Text,
+    }
+}
+
+diesel::table! {
+    request_views (request_id, hf_user_id) {
+        request_id -> Text,
+        hf_user_id -> Text,
+        viewed_at -> Text,
+    }
+}
+
+diesel::table! {
+    requests (id) {
+        id -> Text,
+        kind -> Text,
+        slug -> Nullable<Text>,
+        requester_id -> Text,
+        submitted_at -> Text,
+        status -> Text,
+        resolved_at -> Nullable<Text>,
+        resolved_by_id -> Nullable<Text>,
+        resolution_reason -> Nullable<Text>,
+        auto_claim -> Bool,
+        comments -> Nullable<Text>,
+        payload -> Text,
+        opened_by_transition_id -> Nullable<Text>,
+        closed_by_transition_id -> Nullable<Text>,
+    }
+}
+
+diesel::table! {
+    review_views (slug, hf_user_id) {
+        slug -> Text,
+        hf_user_id -> Text,
+        viewed_at -> Text,
+    }
+}
+
+diesel::table! {
+    riwayahs (slug) {
+        slug -> Text,
+        short -> Text,
+        name -> Text,
+    }
+}
+
+diesel::table! {
+    role_assignments (id) {
+        id -> BigInt,
+        hf_user_id -> Text,
+        role -> Text,
+        granted_at -> Text,
+        granted_by -> Nullable<Text>,
+        revoked_at -> Nullable<Text>,
+        revoked_by -> Nullable<Text>,
+        reason -> Nullable<Text>,
+    }
+}
+
+diesel::table! {
+    sources (slug) {
+        slug -> Text,
+        name -> Text,
+        url -> Nullable<Text>,
+        audio_categories -> Text,
+    }
+}
+
+diesel::table! {
+    styles (slug) {
+        slug -> Text,
+        short -> Text,
+        name -> Text,
+    }
+}
+
+diesel::table! {
+    transitions (seq) {
+        seq -> BigInt,
+        id -> Text,
+        ts -> Text,
+        slug -> Nullable<Text>,
+        event -> Text,
+        from_state -> Nullable<Text>,
+        to_state -> Nullable<Text>,
+        actor_id -> Nullable<Text>,
+        actor_login_snapshot -> Nullable<Text>,
+        actor_role_snapshot -> Nullable<Text>,
+        reason -> Nullable<Text>,
+        result -> Text,
+        payload -> Text,
+        content_hash -> Nullable<Text>,
+    }
+}
+
+diesel::table! {
+    ts_reports (id) {
+        id -> BigInt,
+        slug -> Text,
+        verse_key -> Text,
+        chapter -> Integer,
+        category -> Text,
+        subtype -> Nullable<Text>,
+        target_kind -> Text,
+        target_key -> Text,
+        hf_user_id -> Nullable<Text>,
+        anon_token -> Nullable<Text>,
+        login_at_time -> Nullable<Text>,
+        role_at_time -> Nullable<Text>,
+        comment -> Nullable<Text>,
+        status -> Text,
+        resolved_by_hf_user_id -> Nullable<Text>,
+        resolved_by_login -> Nullable<Text>,
+        resolver_comment -> Nullable<Text>,
+        resolved_at -> Nullable<Text>,
+        stale -> Bool,
+        stale_at -> Nullable<Text>,
+        created_at -> Text,
+        updated_at -> Text,
+    }
+}
+
+diesel::table! {
+    #[sql_name = "ts_reports"]
+    ts_report_targets (id) {
+        id -> BigInt,
+        word_index -> Nullable<Integer>,
+        source_letter_index -> Nullable<Integer>,
+        cell_index -> Nullable<Integer>,
+        phoneme_flat_index -> Nullable<Integer>,
+        share_group -> Nullable<Integer>,
+        snap_chars -> Nullable<Text>,
+        snap_role -> Nullable<Text>,
+        snap_status -> Nullable<Text>,
+        snap_tag -> Nullable<Text>,
+        snap_secondary_tags -> Nullable<Text>,
+        snap_phoneme_rule_tags -> Nullable<Text>,
+        snap_phones -> Nullable<Text>,
+        snap_share_group -> Nullable<Integer>,
+        snap_word_text -> Nullable<Text>,
+        snap_verse_text -> Nullable<Text>,
+        snap_schema_version -> Nullable<Integer>,
+    }
+}
+
+diesel::table! {
+    ts_verse_flags (id) {
+        id -> BigInt,
+        slug -> Text,
+        verse_key -> Text,
+        hf_user_id -> Nullable<Text>,
+        anon_token -> Nullable<Text>,
+        login_at_time -> Nullable<Text>,
+        role_at_time -> Nullable<Text>,
+        comment -> Nullable<Text>,
+        created_at -> Text,
+        updated_at -> Text,
+    }
+}
+
+diesel::table! {
+    users (hf_user_id) {
+        hf_user_id -> Text,
+        login_cache -> Nullable<Text>,
+        first_seen -> Nullable<Text>,
+        last_seen -> Nullable<Text>,
+        last_login_at -> Nullable<Text>,
+        last_entry_at -> Nullable<Text>,
+    }
+}
+
+diesel::joinable!(api_tokens -> users (hf_user_id));
+diesel::joinable!(claims -> deliveries (slug));
+diesel::joinable!(deliveries -> reciters (reciter_id));
+diesel::joinable!(delivery_states -> deliveries (slug));
+diesel::joinable!(requests -> deliveries (slug));
+diesel::joinable!(transitions -> deliveries (slug));
+
+diesel::allow_tables_to_appear_in_same_query!(
+    activity_tombstones,
+    api_tokens,
+    claims,
+    deliveries,
+    delivery_states,
+    reciters,
+    requests,
+    role_assignments,
+    transitions,
+    users,
+);

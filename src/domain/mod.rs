@@ -1,0 +1,8 @@
+//! The product's rules and queries. A public function checks for itself who may call it, takes a
+//! [`db::Read`] or a [`db::Tx`], and knows nothing of HTTP or resolvers.
+
+pub mod access;
+pub mod audit;
+pub mod catalog;
+pub mod db;
+pub mod viewer;
