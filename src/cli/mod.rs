@@ -1,0 +1,62 @@
+//! Subcommands. Results go to standard output, logs and progress to standard error.
+
+mod client;
+mod logging;
+mod progress;
+mod serve;
+
+use std::{io::Write, process::ExitCode};
+
+use anyhow::Result;
+use clap::Parser;
+
+use crate::{app::Settings, base::Refusal, graphql};
+
+#[derive(Parser)]
+#[command(name = "inspector", version, about, max_term_width = 120)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+
+    #[command(flatten)]
+    logging: logging::LogSettings,
+}
+
+#[derive(clap::Subcommand)]
+enum Command {
+    /// Restore the database from the bucket, migrate it and serve GraphQL
+    Serve(Box<Settings>),
+    /// Print the GraphQL schema
+    Schema,
+}
+
+/// Runs the `inspector` command. It exits with 0 for success, 1 for a failure, and 2 for a refusal
+/// or a wrong call.
+pub fn main() -> ExitCode {
+    let cli = Cli::parse();
+    cli.logging.install();
+    let outcome = tokio::runtime::Runtime::new().map_err(Into::into).and_then(|runtime| {
+        let outcome = runtime.block_on(run(cli.command));
+        // Nothing that is still blocking matters to a command that has ended.
+        runtime.shutdown_background();
+        outcome
+    });
+    let Err(error) = outcome else { return ExitCode::SUCCESS };
+    eprintln!("inspector: {error:#}");
+    ExitCode::from(if error.is::<Refusal>() { 2 } else { 1 })
+}
+
+async fn run(command: Command) -> Result<()> {
+    match command {
+        Command::Serve(settings) => serve::run(*settings).await,
+        Command::Schema => print(&graphql::sdl()),
+    }
+}
+
+/// Writes a result. A reader that has gone away, such as `head`, is no failure.
+fn print(text: &str) -> Result<()> {
+    match std::io::stdout().write_all(text.as_bytes()) {
+        Err(cause) if cause.kind() != std::io::ErrorKind::BrokenPipe => Err(cause.into()),
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,25 @@
+//! Gives every error its `extensions.code`, and keeps internal detail out of responses.
+
+use async_graphql::{ServerError, Value};
+
+use crate::base::{Code, Error};
+
+pub fn stamp(error: &mut ServerError) -> Code {
+    // Errors that are not ours come from parsing, validation and reading arguments.
+    let ours = error.source::<Error>().cloned().unwrap_or_else(|| Error::new(Code::Invalid, &error.message));
+    let Error { code, message, details } = ours.disclosed();
+    error.message = message;
+    let extensions = error.extensions.get_or_insert_default();
+    extensions.set("code", <&str>::from(code));
+    for (key, value) in details {
+        extensions.set(key, Value::from_json(value).unwrap_or_default());
+    }
+    code
+}
+
+/// The body that refuses a request as a whole: one error and no `data`.
+pub fn error_json(error: Error) -> serde_json::Value {
+    let mut entry = ServerError { source: Some(std::sync::Arc::new(error)), ..ServerError::new("", None) };
+    stamp(&mut entry);
+    serde_json::json!({ "errors": [entry] })
+}

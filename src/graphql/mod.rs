@@ -1,0 +1,19 @@
+//! The schema. Resolvers hold no rules and no SQL: each hands its arguments to one domain function.
+
+mod access;
+mod api;
+mod audit;
+mod catalog;
+mod catalog_mutations;
+mod connection;
+mod described;
+mod errors;
+mod node;
+mod operation;
+mod roots;
+mod session;
+
+pub use api::{Answer, Api, Asker};
+pub use errors::error_json;
+pub use operation::{Operation, QueryLimits};
+pub use roots::sdl;

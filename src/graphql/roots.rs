@@ -1,0 +1,35 @@
+//! Every feature's queries and mutations, put together.
+
+use async_graphql::{EmptySubscription, MergedObject, SchemaBuilder};
+
+use super::described::Described;
+
+/// A query sees one consistent state of the database from its first field to its last.
+#[derive(Default, MergedObject)]
+#[rustfmt::skip]
+pub struct Query(
+    super::node::NodeQuery,
+    super::access::AccessQuery,
+    super::catalog::CatalogQuery,
+    super::audit::AuditQuery,
+);
+
+/// Each field is one transaction, and the response leaves once the bucket holds them all.
+/// A refused field is null, has an entry in `errors` with `extensions.code`, and changes nothing.
+#[derive(Default, MergedObject)]
+#[rustfmt::skip]
+pub struct Mutation(
+    super::access::AccessMutation,
+    super::catalog_mutations::CatalogMutation,
+);
+
+pub type Schema = async_graphql::Schema<Query, Described<Mutation>, EmptySubscription>;
+
+pub fn builder() -> SchemaBuilder<Query, Described<Mutation>, EmptySubscription> {
+    Schema::build(Query::default(), Described(Mutation::default()), EmptySubscription)
+}
+
+/// The text of `schema.graphql`.
+pub fn sdl() -> String {
+    builder().finish().sdl()
+}

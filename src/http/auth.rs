@@ -1,0 +1,35 @@
+//! Reads the credential that a request carries.
+
+use std::sync::Arc;
+
+use axum::{
+    extract::FromRequestParts,
+    http::{header::AUTHORIZATION, request::Parts},
+};
+
+use super::Services;
+use crate::{
+    base::{Error, Result},
+    domain::access::Caller,
+};
+
+impl FromRequestParts<Arc<Services>> for Caller {
+    type Rejection = Error;
+
+    async fn from_request_parts(request: &mut Parts, services: &Arc<Services>) -> Result<Self> {
+        match request.headers.get(AUTHORIZATION) {
+            Some(header) => bearer(services, header.to_str().unwrap_or_default()),
+            None => Ok(Self::Anonymous),
+        }
+    }
+}
+
+/// The caller that an `Authorization` value names.
+pub fn bearer(services: &Services, authorization: &str) -> Result<Caller> {
+    match authorization.trim().split_once(' ') {
+        Some((scheme, secret)) if scheme.eq_ignore_ascii_case("bearer") => {
+            Ok(Caller::bearer(secret.trim(), &services.operator_token))
+        }
+        _ => Err(Error::unauthenticated("Authorization must be `Bearer` and a token.")),
+    }
+}

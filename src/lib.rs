@@ -1,0 +1,28 @@
+//! Inspector: a GraphQL server for cataloguing, aligning and reviewing Quran recitations.
+//!
+//! The product is the `inspector` command, and [`main`] is this library's whole public interface.
+
+#![recursion_limit = "256"]
+
+mod app;
+mod base;
+mod bucket;
+mod cli;
+mod domain;
+mod graphql;
+mod http;
+mod replica;
+
+pub use cli::main;
+
+/// What this crate's own tests and benchmarks reach in for. Not an interface: it changes without notice.
+#[doc(hidden)]
+pub mod internals {
+    pub use crate::{
+        app::{App, Settings, World},
+        base::{Clock, Random, Timestamp},
+        bucket::{Blob, Bucket, Condition, DirectoryBucket, ETag, Entry, Object, Put, S3Bucket, S3Endpoint},
+        domain::audit::content_hash,
+        replica::{Phase, ltx},
+    };
+}
