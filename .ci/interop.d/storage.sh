@@ -1,0 +1,3 @@
+# shellcheck shell=bash
+need litestream litestream
+need sqlite3 sqlite

@@ -1,0 +1,74 @@
+//! The contract that every bucket keeps. `interop` runs it on MinIO too.
+
+use std::{io::Read, sync::Arc};
+
+use futures_util::future::join_all;
+use inspector::internals::{Bucket, Condition, DirectoryBucket, Put};
+use tempfile::TempDir;
+
+use crate::support::FakeBucket;
+
+pub async fn keeps_the_contract(bucket: Arc<dyn Bucket>) {
+    let scratch = TempDir::new().unwrap();
+    let put = async |key: &str, text: &str, condition| {
+        bucket.put(key, text.as_bytes().to_vec().into(), condition).await.unwrap()
+    };
+    let get = async |key| {
+        let (blob, etag) = bucket.fetch(key, scratch.path()).await.unwrap()?;
+        let mut text = String::new();
+        blob.reader().unwrap().read_to_string(&mut text).unwrap();
+        Some((text, etag))
+    };
+    assert_eq!(get("db/a").await, None);
+    let Put::Stored(first) = put("db/a", "one", Condition::IfAbsent).await else { panic!("refused") };
+    assert_eq!(put("db/a", "two", Condition::IfAbsent).await, Put::Refused);
+    assert_eq!(get("db/a").await, Some(("one".into(), first.clone())));
+    assert_ne!(put("db/a", "two", Condition::IfMatch(first.clone())).await, Put::Refused);
+    assert_eq!(put("db/a", "three", Condition::IfMatch(first)).await, Put::Refused);
+
+    let large = "x".repeat(3 << 20);
+    put("db/a", &large, Condition::Always).await;
+    assert!(get("db/a").await.unwrap().0 == large);
+
+    let race =
+        join_all((0..8).map(async |racer| put("db/log/raced", &racer.to_string(), Condition::IfAbsent).await)).await;
+    assert_eq!(race.iter().filter(|put| **put != Put::Refused).count(), 1);
+
+    put("db/log/b", "", Condition::Always).await;
+    put("other", "", Condition::Always).await;
+    let list = async |prefix, after| -> Vec<_> {
+        bucket
+            .list(prefix, after)
+            .await
+            .unwrap()
+            .into_iter()
+            .map(|entry| format!("{} {}", entry.key, entry.size))
+            .collect()
+    };
+    assert_eq!(list("", None).await, ["db/a 3145728", "db/log/b 0", "db/log/raced 1", "other 0"]);
+    assert_eq!(list("db/lo", Some("db/log/b")).await, ["db/log/raced 1"]);
+    for _ in 0..2 {
+        bucket.delete("other").await.unwrap();
+    }
+    assert_eq!(list("o", None).await, [] as [&str; 0]);
+}
+
+#[tokio::test]
+async fn a_directory_keeps_the_contract() {
+    let root = TempDir::new().unwrap();
+    keeps_the_contract(Arc::new(DirectoryBucket::open(root.path()).unwrap())).await;
+}
+
+#[tokio::test]
+async fn the_tests_own_bucket_keeps_the_contract() {
+    keeps_the_contract(Arc::new(FakeBucket::default())).await;
+}
+
+#[tokio::test]
+async fn a_vanished_directory_is_not_made_again() {
+    let root = TempDir::new().unwrap().keep();
+    let bucket = DirectoryBucket::open(&root).unwrap();
+    std::fs::remove_dir(&root).unwrap();
+    assert!(bucket.put("db/a", vec![1].into(), Condition::IfAbsent).await.is_err());
+    assert!(!root.exists());
+}

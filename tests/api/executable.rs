@@ -1,0 +1,99 @@
+//! The real `inspector` command.
+
+use std::{fs, os::unix::fs::PermissionsExt, process::Command};
+
+use parking_lot::Mutex;
+use reqwest::Method;
+use tempfile::TempDir;
+
+use crate::support::*;
+
+#[test]
+fn schema_graphql_is_current() {
+    let printed = inspector(TempDir::new().unwrap().path()).arg("schema").output().unwrap().stdout;
+    let committed = include_bytes!("../../schema.graphql");
+    assert!(printed == committed, "run `cargo run -- schema > schema.graphql`");
+}
+
+#[tokio::test]
+async fn the_first_run_needs_no_set_up_and_keeps_its_files_private() {
+    let folder = TempDir::new().unwrap();
+    let serve = async || Process::serve(inspector(folder.path()).env_remove("INSPECTOR_OPERATOR_TOKEN")).await;
+    let (server, data) = (serve().await, folder.path().join("inspector-data"));
+    let token = fs::read_to_string(data.join("operator-token")).unwrap();
+    server.anonymous().bearing(token.trim()).add_reciter("husary").await;
+    let mode = |name| fs::metadata(data.join(name)).unwrap().permissions().mode() & 0o777;
+    assert_eq!(
+        [".", "operator-token", "inspector.db", "inspector.db-wal", "bucket/db/inspector.db"].map(mode),
+        [0o700, 0o600, 0o600, 0o600, 0o600]
+    );
+    let root = server.anonymous().request(Method::GET, "/").send().await.unwrap();
+    assert_eq!(root.headers()["location"], "/graphiql");
+    let page = server.anonymous().request(Method::GET, "/graphiql").send().await.unwrap();
+    assert!(page.text().await.unwrap().contains("graphiql"));
+
+    assert!(server.terminate().await.success());
+    let mirror = SqliteFile::of(&fs::read(data.join("bucket/db/inspector.db")).unwrap());
+    assert_eq!(mirror.column("SELECT reciter_id FROM reciters"), ["husary"]);
+    assert_eq!(serve().await.anonymous().bearing(token.trim()).reciter_slugs().await, ["husary"]);
+}
+
+/// Kills a server under load, then starts another with nothing but the bucket.
+pub async fn survives_kill_9(with_bucket: impl Fn(&mut Command) -> &mut Command) {
+    let acknowledged = Mutex::new(Vec::new());
+    for round in 0..3 {
+        let disk = TempDir::new().unwrap();
+        let server = Process::serve(with_bucket(&mut inspector(disk.path()))).await;
+        let (operator, before) = (server.operator(), acknowledged.lock().clone());
+        operator.assert_has_reciters(&before).await;
+        let prefix = format!("round_{round}");
+        tokio::join!(operator.write_until_refused(&prefix, 8, &acknowledged), async {
+            eventually("it is under load", async || acknowledged.lock().len() > before.len() + 60).await;
+            drop(server);
+        });
+    }
+}
+
+#[tokio::test]
+async fn every_acknowledged_write_survives_kill_9_and_the_loss_of_the_disk() {
+    let bucket = TempDir::new().unwrap();
+    survives_kill_9(|command| command.env("INSPECTOR_BUCKET", bucket.path())).await;
+}
+
+#[tokio::test]
+async fn a_start_that_cannot_succeed_ends_in_one_sentence() {
+    let (folder, other) = (TempDir::new().unwrap(), TempDir::new().unwrap());
+    let running = Process::serve(&mut inspector(folder.path())).await;
+    fs::write(other.path().join("file"), "not a database, nor a directory").unwrap();
+    let busy = format!("--listen={}", running.url.trim_start_matches("http://"));
+    let cases = [
+        (&folder, "--graphiql", 1, "is locked by another Inspector"),
+        (&other, busy.as_str(), 1, "cannot listen on"),
+        (&other, "--bucket=file", 1, "cannot create the directory file"),
+        (&other, "--bucket=s3://site", 1, "no S3 credentials were found"),
+        (&other, "--db-path=file", 1, "file cannot be used"),
+        (&other, "--operator-token=short", 2, "24 or more"),
+    ];
+    for (folder, flag, code, expected) in cases {
+        let output =
+            inspector(folder.path()).env("AWS_ENDPOINT_URL", &running.url).args(["serve", flag]).output().unwrap();
+        let message = String::from_utf8(output.stderr).unwrap();
+        assert!(message.contains(expected) && message.lines().count() == 1, "{flag}: {message}");
+        assert_eq!(output.status.code(), Some(code), "{flag}");
+    }
+    assert_eq!(fs::read_to_string(other.path().join("file")).unwrap(), "not a database, nor a directory");
+    running.operator().add_reciter("undisturbed").await;
+}
+
+#[tokio::test]
+async fn a_throwaway_keeps_nothing_and_graphiql_can_be_removed() {
+    let folder = TempDir::new().unwrap();
+    for _ in 0..2 {
+        let mut command = inspector(folder.path());
+        let server =
+            Process::serve(command.env("INSPECTOR_DB_PATH", ":memory:").env("INSPECTOR_GRAPHIQL", "false")).await;
+        server.operator().add_reciter("husary").await;
+        assert_eq!(server.anonymous().request(Method::GET, "/graphiql").send().await.unwrap().status(), 404);
+    }
+    assert!(!folder.path().join("inspector-data/bucket").exists());
+}

@@ -1,0 +1,15 @@
+//! Drives the real server over loopback. Tests under `interop` need other programs or the sample
+//! data, so `cargo test` ignores them and `.ci/interop` runs them.
+
+mod access;
+mod adoption;
+mod buckets;
+mod catalog;
+mod durability;
+mod executable;
+mod interop;
+mod paging;
+mod support;
+mod takeover;
+mod upkeep;
+mod wire;

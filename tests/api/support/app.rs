@@ -1,0 +1,182 @@
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::Duration,
+};
+
+use clap::Parser;
+use inspector::internals::{App, Clock, Random, Settings, World};
+use tempfile::TempDir;
+
+use super::{Client, FakeBucket, SqliteFile, Value, json};
+
+pub const OPERATOR_TOKEN: &str = "an-operator-token-for-tests-only";
+
+/// How to start a server. A clone shares the bucket and the clock.
+#[derive(Clone)]
+pub struct Builder {
+    pub bucket: Arc<FakeBucket>,
+    pub clock: Clock,
+    flags: Vec<String>,
+    disk: Option<Arc<TempDir>>,
+}
+
+impl Builder {
+    pub fn at(self, time: &str) -> Self {
+        Self { clock: Clock::stopped_at(time.parse().unwrap()), ..self }
+    }
+
+    /// A flag of `serve`, such as `--push-timeout=1s`. A later one overrides an earlier.
+    pub fn flag(mut self, flag: &str) -> Self {
+        let name = flag.split('=').next();
+        self.flags.retain(|earlier| earlier.split('=').next() != name);
+        self.flags.push(flag.into());
+        self
+    }
+
+    pub fn disk(self, disk: &Arc<TempDir>) -> Self {
+        Self { disk: Some(disk.clone()), ..self }
+    }
+
+    /// Puts `file` in the bucket as the Python service would have left it.
+    pub fn adopting(self, file: &SqliteFile) -> Self {
+        self.bucket.store("db/inspector.db", file.bytes());
+        self
+    }
+
+    pub async fn try_start(self) -> anyhow::Result<TestApp> {
+        let disk = self.disk.clone().unwrap_or_else(|| Arc::new(TempDir::new().unwrap()));
+        let data_dir = format!("--data-dir={}", disk.path().display());
+        let settings =
+            Settings::try_parse_from(["serve", &data_dir].into_iter().chain(self.flags.iter().map(String::as_str)))?;
+        let random = Random::seeded(self.bucket.next_seed());
+        let world = World { clock: self.clock.clone(), random, bucket: Some(self.bucket.clone()) };
+        let app = App::start(settings, world).await?;
+        Ok(TestApp { app, bucket: self.bucket.clone(), builder: Self { disk: None, ..self }, disk })
+    }
+
+    pub async fn start(self) -> TestApp {
+        self.try_start().await.unwrap()
+    }
+
+    /// The one line that the operator would see.
+    pub async fn failure(self) -> String {
+        format!("{:#}", self.try_start().await.err().expect("the server started"))
+    }
+}
+
+/// A server on loopback, with a stopped clock, seeded ids and a bucket in memory. Dropping it is a crash.
+pub struct TestApp {
+    pub app: App,
+    pub bucket: Arc<FakeBucket>,
+    builder: Builder,
+    pub disk: Arc<TempDir>,
+}
+
+impl TestApp {
+    pub fn builder() -> Builder {
+        let builder = Builder { bucket: Arc::default(), clock: Clock::system(), flags: Vec::new(), disk: None };
+        let operator = format!("--operator-token={OPERATOR_TOKEN}");
+        // Upkeep by the timer would make the bucket's contents depend on how fast a test runs.
+        builder.at("2026-01-05T09:00:00Z").flag("--listen=127.0.0.1:0").flag("--mirror-interval=1h").flag(&operator)
+    }
+
+    pub async fn start() -> Self {
+        Self::builder().start().await
+    }
+
+    /// How to start another server on this bucket, with an empty disk.
+    pub fn another(&self) -> Builder {
+        self.builder.clone()
+    }
+
+    pub async fn restart_on_empty_disk(self) -> Self {
+        let builder = self.another();
+        drop(self);
+        builder.start().await
+    }
+
+    /// Shuts down cleanly, and returns how to start again on the same disk.
+    pub async fn shut_down(self) -> Builder {
+        let builder = self.another().disk(&self.disk);
+        self.app.shut_down().await.unwrap();
+        builder
+    }
+
+    pub fn advance(&self, by: Duration) {
+        self.builder.clock.advance(by);
+    }
+
+    pub fn path(&self, name: impl AsRef<Path>) -> PathBuf {
+        self.disk.path().join(name)
+    }
+
+    pub fn anonymous(&self) -> Client {
+        Client::new(format!("http://{}", self.app.address()))
+    }
+
+    pub fn operator(&self) -> Client {
+        self.anonymous().bearing(OPERATOR_TOKEN)
+    }
+
+    /// A contributor whose subject and login are both `name`.
+    pub async fn user(&self, name: &str) -> Client {
+        let id = self.user_id(name).await;
+        self.token(json!({ "name": "tests", "userId": id })).await
+    }
+
+    pub async fn maintainer(&self, name: &str) -> Client {
+        self.with_role(name, "MAINTAINER").await
+    }
+
+    pub async fn owner(&self, name: &str) -> Client {
+        self.with_role(name, "OWNER").await
+    }
+
+    async fn with_role(&self, name: &str, role: &str) -> Client {
+        let grant = r#"mutation($id: ID!, $role: Role!) { roleGrant(userId: $id, role: $role, reason: "Trusted by the team") { user { id } } }"#;
+        self.operator().ok(grant, json!({ "id": self.user_id(name).await, "role": role })).await;
+        self.user(name).await
+    }
+
+    /// Adds the user if need be.
+    pub async fn user_id(&self, name: &str) -> Value {
+        let add = "mutation($name: String!) { userAdd(input: { subject: $name, login: $name }) { user { id } } }";
+        self.operator().ok(add, json!({ "name": name })).await["userAdd"]["user"]["id"].clone()
+    }
+
+    /// A client with a token that the operator makes from this `TokenInput`.
+    pub async fn token(&self, input: Value) -> Client {
+        let create = "mutation($input: TokenInput!) { tokenCreate(input: $input) { secret } }";
+        let made = self.operator().ok(create, json!({ "input": input })).await;
+        self.anonymous().bearing(made["tokenCreate"]["secret"].as_str().unwrap())
+    }
+
+    pub async fn db_seq(&self) -> u64 {
+        self.app.db().read().await.unwrap().db_seq()
+    }
+
+    /// The one error of a request that must leave no trace: no commit and no slot.
+    pub async fn refused(&self, client: &Client, query: &str, variables: Value) -> Value {
+        let before = (self.db_seq().await, self.bucket.keys("db/log/0000/"));
+        let error = client.send(query, variables).await.error();
+        assert_eq!(
+            (self.db_seq().await, self.bucket.keys("db/log/0000/")),
+            before,
+            "the refusal left a trace: {error}"
+        );
+        error
+    }
+
+    /// The first column of a query, as text, on the database that the bucket's log holds.
+    pub fn stored(&self, sql: &str) -> Vec<String> {
+        self.bucket.database().column(sql)
+    }
+
+    /// How many SQL statements a successful request runs.
+    pub async fn statements(&self, client: &Client, query: &str, variables: Value) -> u64 {
+        let before = self.app.db().statement_count();
+        client.ok(query, variables).await;
+        self.app.db().statement_count() - before
+    }
+}
