@@ -32,9 +32,11 @@ stored_enum! {
 }
 
 pub const OPERATOR: &str = "operator";
+pub const SYSTEM: &str = "system";
+pub const BOOTSTRAP: &str = "bootstrap";
 
 /// Subjects that no person has. They act as owners, hold no grant, and so never count as one.
-const SYNTHETIC: [&str; 5] = [OPERATOR, "system", "bootstrap", "SYSTEM_AUTOMATION", "system_seed"];
+const SYNTHETIC: [&str; 5] = [OPERATOR, SYSTEM, BOOTSTRAP, "SYSTEM_AUTOMATION", "system_seed"];
 
 pub fn is_synthetic(subject: &str) -> bool {
     SYNTHETIC.contains(&subject)
@@ -89,6 +91,11 @@ impl Viewer {
         matches!(self.scope, Scope::Full | Scope::ReadOnly) && self.actor().is_some_and(|actor| actor.role >= role)
     }
 
+    /// Whether the viewer may read what a pipeline works on: discarded deliveries, requests and job ids.
+    pub fn sees_pipeline_work(&self) -> bool {
+        self.sees(Role::Maintainer) || (self.scope == Scope::Pipeline && self.may_run_pipeline().is_ok())
+    }
+
     /// [`Self::sees`], as a refusal.
     pub fn may_read(&self, role: Role) -> Result<&Actor> {
         self.holding(role, self.scope == Scope::ReadOnly)
@@ -97,6 +104,11 @@ impl Viewer {
     /// The actor, if the viewer may change what `role` may.
     pub fn may_act(&self, role: Role) -> Result<&Actor> {
         self.holding(role, false)
+    }
+
+    /// The actor, if the viewer may do what a pipeline does: an owner, or an owner's pipeline token.
+    pub fn may_run_pipeline(&self) -> Result<&Actor> {
+        self.holding(Role::Owner, self.scope == Scope::Pipeline)
     }
 
     pub fn may_operate(&self) -> Result<&Actor> {

@@ -8,7 +8,7 @@ use crate::{
     base::Result,
     domain::{
         db::{Read, Tx},
-        viewer::{Scope, Viewer, is_synthetic},
+        viewer::{Actor, Scope, Viewer, is_synthetic},
     },
 };
 
@@ -70,6 +70,14 @@ pub fn identify_writer(tx: &mut Tx, caller: &Caller) -> Result<Identified> {
     }
     enrol_synthetic_viewer(tx)?;
     Ok(Identified(tx.viewer().clone()))
+}
+
+/// Runs `step` with all of `actor`'s rights, and logs it in their name. The caller must have been checked.
+pub(in crate::domain) fn acting_as<T>(tx: &mut Tx, actor: Actor, step: impl FnOnce(&mut Tx) -> Result<T>) -> Result<T> {
+    let caller = tx.set_viewer(Viewer::new(actor, Scope::Full));
+    let outcome = enrol_synthetic_viewer(tx).and_then(|()| step(tx));
+    tx.set_viewer(caller);
+    outcome
 }
 
 /// A synthetic actor gets its user row with its first write, since that write's rows refer to it.

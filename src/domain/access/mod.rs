@@ -5,6 +5,7 @@ mod roles;
 mod tokens;
 mod users;
 
+pub(in crate::domain) use caller::acting_as;
 pub use caller::{Caller, Identified, SecretHash, identify, identify_writer};
 pub use roles::grant_role;
 pub use tokens::{NewToken, Token, TokenInput, create_token, revoke_token, token, tokens};
