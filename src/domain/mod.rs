@@ -2,7 +2,9 @@
 //! [`db::Read`] or a [`db::Tx`], and knows nothing of HTTP or resolvers.
 
 pub mod access;
+pub mod activity;
 pub mod audit;
 pub mod catalog;
 pub mod db;
+pub mod guides;
 pub mod viewer;

@@ -8,6 +8,7 @@ use crate::{
     base::{Entity, Id, Result},
     domain::{
         access::{self, NewToken, Token, TokenInput, User, UserInput},
+        guides::{self, Guide},
         viewer::Role,
     },
 };
@@ -20,6 +21,11 @@ impl User {
     /// Opaque and permanent.
     pub async fn id(&self) -> ID {
         Self::id_of(&self.subject)
+    }
+
+    /// The guides that they have read. Null for anyone but the caller.
+    async fn guides_read(&self, ctx: &Context<'_>) -> Outcome<Vec<Guide>> {
+        read(ctx, |read| guides::read_by(read, &self.subject)).await.transpose()
     }
 }
 

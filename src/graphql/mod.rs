@@ -1,6 +1,7 @@
 //! The schema. Resolvers hold no rules and no SQL: each hands its arguments to one domain function.
 
 mod access;
+mod activity;
 mod api;
 mod audit;
 mod catalog;
@@ -8,6 +9,7 @@ mod catalog_mutations;
 mod connection;
 mod described;
 mod errors;
+mod guides;
 mod node;
 mod operation;
 mod roots;

@@ -10,6 +10,7 @@ use super::described::Described;
 pub struct Query(
     super::node::NodeQuery,
     super::access::AccessQuery,
+    super::activity::ActivityQuery,
     super::catalog::CatalogQuery,
     super::audit::AuditQuery,
 );
@@ -20,6 +21,8 @@ pub struct Query(
 #[rustfmt::skip]
 pub struct Mutation(
     super::access::AccessMutation,
+    super::activity::ActivityMutation,
+    super::guides::GuideMutation,
     super::catalog_mutations::CatalogMutation,
 );
 

@@ -2,11 +2,13 @@
 //! data, so `cargo test` ignores them and `.ci/interop` runs them.
 
 mod access;
+mod activity;
 mod adoption;
 mod buckets;
 mod catalog;
 mod durability;
 mod executable;
+mod guides;
 mod interop;
 mod paging;
 mod support;
