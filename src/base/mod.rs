@@ -1,6 +1,7 @@
 //! Small types that every layer shares. Nothing here imports from the rest of the crate.
 
 mod clock;
+pub mod engine;
 mod error;
 mod id;
 mod page;
@@ -14,7 +15,7 @@ mod timestamp;
 pub use clock::Clock;
 pub use error::{Code, Error, Refusal, Result};
 pub use id::{Entity, Id, split_id};
-pub use page::{Page, PageRequest};
+pub use page::{DEFAULT_PAGE_SIZE, Page, PageRequest};
 pub use random::Random;
 pub use safe_int::SafeInt;
 pub use search::search_form;

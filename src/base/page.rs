@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::{Error, Result};
 
-const DEFAULT_SIZE: usize = 50;
+pub const DEFAULT_PAGE_SIZE: usize = 50;
 
 /// A connection's four arguments, checked.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
@@ -25,14 +25,17 @@ impl PageRequest {
     ) -> Result<Self> {
         let checked = |field, size: i32| {
             usize::try_from(size).ok().filter(|size| *size <= max_size).ok_or_else(|| {
-                Error::invalid(field, format!("must be from 0 to {max_size}. Use cursors to get more rows."))
+                Error::invalid(
+                    field,
+                    format!("must be from 0 to {max_size} (--max-page-size). Use cursors to get more rows."),
+                )
             })
         };
         let (size, backward) = match (first, last) {
             (Some(_), Some(_)) => return Err(Error::invalid("last", "cannot be used with `first`. Give one of them.")),
             (Some(first), None) => (checked("first", first)?, false),
             (None, Some(last)) => (checked("last", last)?, true),
-            (None, None) => (DEFAULT_SIZE.min(max_size), before.is_some() && after.is_none()),
+            (None, None) => (DEFAULT_PAGE_SIZE.min(max_size), before.is_some() && after.is_none()),
         };
         Ok(Self { size, backward, after, before })
     }

@@ -89,6 +89,10 @@ impl ScalarType for Timestamp {
         }
     }
 
+    fn is_valid(value: &Value) -> bool {
+        matches!(value, Value::String(text) if text.parse::<Self>().is_ok())
+    }
+
     fn to_value(&self) -> Value {
         Value::String(self.to_string())
     }

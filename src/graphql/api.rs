@@ -2,16 +2,20 @@
 
 use std::sync::Arc;
 
-use async_graphql::{Request, ServerError};
-use bytes::Bytes;
+use async_graphql::{Request, Response, ServerError, ValidationMode, parser::types::OperationType};
+use tokio::time::Instant;
 
 use super::{
-    Operation, QueryLimits, errors,
+    Answer, Operation, QueryLimits,
+    answers::{Answers, Question},
+    errors,
+    operation::Planner,
     roots::{self, Schema},
     session::Session,
+    slow_lane::{self, SlowLane},
 };
 use crate::{
-    base::{Code, Result},
+    base::{Error, Result, engine::Meter},
     domain::{access::Caller, db::Db},
 };
 
@@ -22,30 +26,34 @@ pub struct Asker {
     pub no_cache: bool,
 }
 
-/// A GraphQL response that has `data`.
-#[derive(Clone)]
-pub struct Answer {
-    /// JSON.
-    pub body: Bytes,
-    /// A quoted entity tag for a query's answer. It changes when the body does.
-    pub etag: Option<Arc<str>>,
-    /// The code of each entry in `errors`.
-    pub codes: Vec<Code>,
-}
-
 pub struct Api {
     pub(super) schema: Schema,
     pub(super) db: Db,
+    planner: Planner,
+    runner: Arc<Runner>,
+    slow_lane: SlowLane,
+}
+
+/// What goes with a query to whichever thread runs it.
+struct Runner {
+    schema: Schema,
+    limits: QueryLimits,
+    answers: Answers,
+    too_costly: Arc<Error>,
 }
 
 impl Api {
     pub fn new(db: Db, limits: QueryLimits) -> Self {
-        Self { schema: roots::builder().data(limits).finish(), db }
+        // Every operation has been validated by the time that it runs.
+        let schema = roots::builder().validation_mode(ValidationMode::Fast).data(limits.clone()).finish();
+        let (answers, too_costly) = (Answers::new(limits.answer_cache), Arc::new(limits.too_costly()));
+        let runner = Arc::new(Runner { schema: schema.clone(), limits, answers, too_costly });
+        Self { schema, db, planner: Planner::new(), runner, slow_lane: SlowLane::new() }
     }
 
     /// Parses, bounds and validates a request. `Err` holds the `errors` of a response without `data`.
     pub fn prepare(&self, request: Request) -> Result<Operation, Vec<ServerError>> {
-        Operation::prepare(request).map_err(|mut refusals| {
+        self.planner.prepare(request, &self.runner.limits).map_err(|mut refusals| {
             for refusal in &mut refusals {
                 errors::stamp(refusal);
             }
@@ -57,14 +65,79 @@ impl Api {
     /// waits for the bucket. `Err` refuses the request as a whole.
     pub async fn execute(&self, operation: Operation, asker: Asker) -> Result<Answer> {
         let session = Arc::new(Session::new(self.db.clone(), asker.caller));
-        session.authenticate().await?;
-        let request = operation.into_request().data(session.clone());
-        // Unconstrained, because a forced yield in the middle of a list would split a loader's batch.
-        let mut response = tokio::task::unconstrained(self.schema.execute(request)).await;
+        if operation.kind() != OperationType::Query {
+            session.authenticate().await?;
+            let response = Box::pin(self.runner.resolve(operation, &session)).await;
+            session.finish().await?;
+            return Answer::of(response);
+        }
+        let limits = &self.runner.limits;
+        let deadline = Instant::now() + limits.query_timeout;
+        let answer = tokio::time::timeout_at(deadline, self.query(operation, session, !asker.no_cache, deadline)).await;
+        answer.map_err(|_| limits.timed_out())?
+    }
+
+    async fn query(
+        &self,
+        operation: Operation,
+        session: Arc<Session>,
+        reuse: bool,
+        deadline: Instant,
+    ) -> Result<Answer> {
+        let runner = self.runner.clone();
+        if operation.cost() < slow_lane::LEAST_COST {
+            return runner.answer(operation, session, reuse, deadline).await;
+        }
+        if reuse {
+            let (question, db_seq) = question(&operation, &session, deadline).await?;
+            if let Some(kept) = runner.answers.get(&question, db_seq) {
+                return Ok(kept);
+            }
+            session.finish().await?;
+        }
+        Box::pin(self.slow_lane.run(runner.answer(operation, session, reuse, deadline))).await
+    }
+}
+
+/// Begins the query's read transaction, and returns what is being asked of which state.
+async fn question(operation: &Operation, session: &Session, deadline: Instant) -> Result<(Question, u64)> {
+    session
+        .read(|read| {
+            read.begin_answer(deadline.into_std());
+            Ok((Question { operation: operation.identity(), viewer: read.viewer().clone() }, read.db_seq()))
+        })
+        .await
+}
+
+impl Runner {
+    async fn answer(
+        self: Arc<Self>,
+        operation: Operation,
+        session: Arc<Session>,
+        reuse: bool,
+        deadline: Instant,
+    ) -> Result<Answer> {
+        let (question, db_seq) = question(&operation, &session, deadline).await?;
+        if let Some(kept) = reuse.then(|| self.answers.get(&question, db_seq)).flatten() {
+            return Ok(kept);
+        }
+        let response = Box::pin(self.resolve(operation, &session)).await;
+        let is_reusable = session.read(|read| Ok(read.answer_is_reusable())).await.unwrap_or(false);
         session.finish().await?;
-        let codes = response.errors.iter_mut().map(errors::stamp).collect();
-        let body = serde_json::to_vec(&response)?;
-        let etag = Some(format!("\"{}\"", hex::encode(&<sha2::Sha256 as sha2::Digest>::digest(&body)[..16])).into());
-        Ok(Answer { body: body.into(), etag, codes })
+        if Instant::now() >= deadline {
+            return Err(self.limits.timed_out());
+        }
+        let answer = Answer::of(response)?;
+        if reuse && is_reusable && answer.codes.is_empty() {
+            self.answers.keep(question, db_seq, &answer);
+        }
+        Ok(answer)
+    }
+
+    async fn resolve(&self, operation: Operation, session: &Arc<Session>) -> Response {
+        let meter = Meter::new(self.limits.max_cost, self.too_costly.clone());
+        let request = operation.into_request().data(session.clone()).data(meter);
+        // Unconstrained, because a forced yield in the middle of a list would split a loader's batch.
+        tokio::task::unconstrained(self.schema.execute(request)).await
     }
 }

@@ -90,6 +90,7 @@ macro_rules! connection {
 
         /// A row with its cursor.
         #[derive(async_graphql::SimpleObject)]
+        #[graphql(crate = "crate::base::engine")]
         pub struct $edge<'a> {
             /// Pass it as `after` or `before` to go on from this row.
             cursor: String,
@@ -98,7 +99,7 @@ macro_rules! connection {
         }
 
         /// One page of a list.
-        #[async_graphql::Object]
+        #[async_graphql::Object(crate = "crate::base::engine")]
         impl $connection {
             /// The page's rows.
             async fn nodes(&self) -> &[$node] {

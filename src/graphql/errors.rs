@@ -19,7 +19,12 @@ pub fn stamp(error: &mut ServerError) -> Code {
 
 /// The body that refuses a request as a whole: one error and no `data`.
 pub fn error_json(error: Error) -> serde_json::Value {
-    let mut entry = ServerError { source: Some(std::sync::Arc::new(error)), ..ServerError::new("", None) };
+    let mut entry = server_error(error);
     stamp(&mut entry);
     serde_json::json!({ "errors": [entry] })
+}
+
+/// An entry for `errors` that belongs to no field.
+pub fn server_error(error: Error) -> ServerError {
+    ServerError { source: Some(std::sync::Arc::new(error)), ..ServerError::new("", None) }
 }

@@ -2,6 +2,7 @@
 
 mod access;
 mod activity;
+mod answers;
 mod api;
 mod audit;
 mod catalog;
@@ -14,8 +15,10 @@ mod node;
 mod operation;
 mod roots;
 mod session;
+mod slow_lane;
 
-pub use api::{Answer, Api, Asker};
+pub use answers::Answer;
+pub use api::{Api, Asker};
 pub use errors::error_json;
 pub use operation::{Operation, QueryLimits};
 pub use roots::sdl;

@@ -78,6 +78,10 @@ impl Session {
         self.reads.run(|_| Ok(())).await
     }
 
+    pub async fn read<T>(&self, query: impl FnOnce(&mut Read) -> Result<T>) -> Result<T> {
+        self.reads.run(query).await
+    }
+
     /// The one place where a response waits for the bucket.
     pub async fn finish(&self) -> Result<()> {
         self.reads.end().await;

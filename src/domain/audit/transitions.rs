@@ -15,7 +15,7 @@ use crate::{
 
 /// One row of the log. Maintainers and owners only.
 #[derive(Debug, Clone, Queryable, Selectable, SimpleObject)]
-#[graphql(complex)]
+#[graphql(complex, crate = "crate::base::engine")]
 pub struct Transition {
     /// Its place in the log. Later rows have higher numbers.
     pub seq: SafeInt,

@@ -78,7 +78,7 @@ stored_enum! {
 /// One reciter's recording as one host serves it.
 #[derive(Debug, Clone, Queryable, Selectable, Insertable, AsChangeset, SimpleObject)]
 #[diesel(table_name = deliveries, primary_key(slug), treat_none_as_null = true, treat_none_as_default_value = false)]
-#[graphql(complex)]
+#[graphql(complex, crate = "crate::base::engine")]
 pub struct Delivery {
     /// Its permanent key.
     pub slug: String,

@@ -25,7 +25,7 @@ use crate::{
 /// A person who recites. Below maintainer, only those with a public delivery can be seen.
 #[derive(Debug, Clone, Queryable, Selectable, Insertable, AsChangeset, SimpleObject)]
 #[diesel(primary_key(reciter_id), treat_none_as_null = true, treat_none_as_default_value = false)]
-#[graphql(complex)]
+#[graphql(complex, crate = "crate::base::engine")]
 pub struct Reciter {
     /// Their permanent key. Stored as reciter_id.
     #[diesel(column_name = reciter_id)]

@@ -16,6 +16,7 @@ use crate::{
 
 /// A transmission of the Quran's text, such as Hafs.
 #[derive(Debug, Default, Queryable, Selectable, Insertable, SimpleObject)]
+#[graphql(crate = "crate::base::engine")]
 pub struct Riwayah {
     /// Its permanent key.
     pub slug: String,
@@ -27,6 +28,7 @@ pub struct Riwayah {
 
 /// A manner of reciting, such as murattal.
 #[derive(Debug, Default, Queryable, Selectable, Insertable, SimpleObject)]
+#[graphql(crate = "crate::base::engine")]
 pub struct Style {
     /// Its permanent key.
     pub slug: String,
@@ -38,6 +40,7 @@ pub struct Style {
 
 /// A site or collection in which recordings were found.
 #[derive(Debug, Default, Queryable, Selectable, Insertable, SimpleObject)]
+#[graphql(crate = "crate::base::engine")]
 pub struct Source {
     /// Its permanent key.
     pub slug: String,
@@ -51,6 +54,7 @@ pub struct Source {
 
 /// A host that serves audio files.
 #[derive(Debug, Default, Queryable, Selectable, Insertable, SimpleObject)]
+#[graphql(crate = "crate::base::engine")]
 pub struct Channel {
     /// Its permanent key.
     pub slug: String,
@@ -66,6 +70,7 @@ pub struct Channel {
 
 /// The setting of a recording, such as a studio or a prayer.
 #[derive(Debug, Default, Queryable, Selectable, Insertable, SimpleObject)]
+#[graphql(crate = "crate::base::engine")]
 pub struct RecordingContext {
     /// Its permanent key.
     pub slug: String,

@@ -2,8 +2,10 @@
 
 use std::{
     any::{Any, TypeId},
+    cell::Cell,
     collections::HashMap,
     sync::Arc,
+    time::Instant,
 };
 
 use diesel::{
@@ -27,18 +29,30 @@ pub struct Read {
     clock: Clock,
     viewer: Viewer,
     db_seq: u64,
+    /// Whether all that was read since [`Read::begin_answer`] depends on the data and the viewer alone.
+    is_reusable: Cell<bool>,
+    deadline: Option<Instant>,
     /// `None` for the writer, whose state changes within a transaction.
     pub(super) memos: Option<HashMap<TypeId, Arc<dyn Any + Send + Sync>>>,
 }
 
 impl Read {
     pub(super) fn new(connection: SqliteConnection, clock: Clock) -> Self {
-        Self { connection, clock, viewer: Viewer::default(), db_seq: 0, memos: Some(HashMap::new()) }
+        Self {
+            connection,
+            clock,
+            viewer: Viewer::default(),
+            db_seq: 0,
+            is_reusable: Cell::new(false),
+            deadline: None,
+            memos: Some(HashMap::new()),
+        }
     }
 
     /// Call just after `BEGIN`. Its first statement fixes the state that the transaction sees.
     pub(super) fn enter(&mut self) -> Result<()> {
-        self.viewer = Viewer::default();
+        (self.viewer, self.deadline) = (Viewer::default(), None);
+        self.is_reusable.set(false);
         let db_seq = meta::db_seq(&mut self.connection).map_err(Error::internal)?;
         if std::mem::replace(&mut self.db_seq, db_seq) != db_seq {
             self.memos.iter_mut().for_each(HashMap::clear);
@@ -60,12 +74,32 @@ impl Read {
         self.db_seq
     }
 
+    /// Starts on the answer to a query. No statement begins after `deadline`.
+    pub fn begin_answer(&mut self, deadline: Instant) {
+        self.deadline = Some(deadline);
+        self.is_reusable.set(true);
+    }
+
+    pub fn answer_is_reusable(&self) -> bool {
+        self.is_reusable.get()
+    }
+
+    fn check_deadline(&self) -> Result<()> {
+        match self.deadline {
+            Some(deadline) if Instant::now() >= deadline => Err(Error::unavailable("The query ran too long.")),
+            _ => Ok(()),
+        }
+    }
+
+    /// An answer that has looked at the clock is not reused.
     pub fn now(&self) -> Timestamp {
+        self.is_reusable.set(false);
         self.clock.now()
     }
 
     /// Up to `limit` rows. One that cannot be read is left out and logged, so that it spoils no other.
     pub(in crate::domain) fn first<'q, T>(&mut self, limit: usize, query: impl Select<'q, T>) -> Result<Vec<T>> {
+        self.check_deadline()?;
         let readable = query.load_iter::<T, DefaultLoadingMode>(&mut self.connection)?.filter(|row| {
             let Err(DeserializationError(cause)) = row else { return true };
             let problem = cause.source().map(ToString::to_string);
@@ -85,6 +119,7 @@ impl Read {
 
     /// The value of a query that always has one row, such as a count or `select(exists(..))`.
     pub(in crate::domain) fn value<'q, T>(&mut self, query: impl Select<'q, T>) -> Result<T> {
+        self.check_deadline()?;
         Ok(query.get_result(&mut self.connection)?)
     }
 

@@ -1,36 +1,97 @@
-//! From a request's text to an operation that is safe to run. Every transport comes through here.
+//! From a request's text to an operation that is safe to run. Every transport comes through here, so
+//! nothing runs that is too large, too costly or invalid in any part.
 
-use async_graphql::{Request, ServerError, parser::types::OperationType};
+mod cost;
+mod expansion;
+mod flatten;
+mod inputs;
+mod limits;
+mod nesting;
+mod persisted;
+mod plan;
+mod validator;
 
-#[derive(Debug, Clone, clap::Args)]
-#[command(next_help_heading = "Query limits")]
-pub struct QueryLimits {
-    /// The most rows that one page may hold
-    #[arg(long, env = "INSPECTOR_MAX_PAGE_SIZE", default_value_t = 1000, value_name = "ROWS")]
-    pub max_page_size: usize,
-}
+use std::sync::Arc;
+
+use async_graphql::{
+    Positioned, Request, ServerError, Variables,
+    parser::types::{OperationType, SelectionSet},
+};
+use quick_cache::{Weighter, sync::Cache};
+
+pub use limits::QueryLimits;
+
+use self::{persisted::PersistedQueries, plan::Plan, validator::Validator};
+use super::errors::server_error;
+
+const PLAN_CAPACITY: u64 = 16 << 20;
 
 /// A request that has passed every check that can be made before it runs.
 pub struct Operation {
-    request: Request,
-    kind: OperationType,
+    plan: Arc<Plan>,
+    /// The selection for these variables, if the plan's depends on them.
+    selected: Option<Positioned<SelectionSet>>,
+    variables: Variables,
+    cost: u64,
 }
 
 impl Operation {
-    pub(super) fn prepare(mut request: Request) -> Result<Self, Vec<ServerError>> {
-        let name = request.operation_name.clone();
-        let mut operations = request.parsed_query()?.operations.iter();
-        let chosen =
-            operations.find(|(found, _)| name.is_none() || found.map(|found| found.as_str()) == name.as_deref());
-        let kind = chosen.ok_or_else(|| ServerError::new("The document has no such operation.", None))?.1.node.ty;
-        Ok(Self { request, kind })
+    pub fn kind(&self) -> OperationType {
+        self.plan.flat.ty
     }
 
-    pub fn kind(&self) -> OperationType {
-        self.kind
+    pub(super) fn cost(&self) -> u64 {
+        self.cost
+    }
+
+    /// Equal only for the same operation with the same variables.
+    pub(super) fn identity(&self) -> (u64, String) {
+        let variables = if self.variables.is_empty() { String::new() } else { self.variables.to_string() };
+        (self.plan.id, variables)
     }
 
     pub(super) fn into_request(self) -> Request {
-        self.request
+        let mut request = Request::new("").variables(self.variables);
+        request.set_parsed_query(self.plan.document(self.selected));
+        request
+    }
+}
+
+/// A document's text and the name of the operation in it.
+type PlanKey = (String, Option<String>);
+
+#[derive(Clone)]
+struct BySize;
+
+impl Weighter<PlanKey, Arc<Plan>> for BySize {
+    fn weight(&self, (text, _): &PlanKey, plan: &Arc<Plan>) -> u64 {
+        (2 * text.len() + plan.size(text) + 500) as u64
+    }
+}
+
+pub struct Planner {
+    validator: Validator,
+    persisted: PersistedQueries,
+    plans: Cache<PlanKey, Arc<Plan>, BySize>,
+}
+
+impl Planner {
+    pub fn new() -> Self {
+        let plans = Cache::with_weighter(256, PLAN_CAPACITY, BySize);
+        Self { validator: Validator::new(), persisted: PersistedQueries::new(), plans }
+    }
+
+    pub fn prepare(&self, mut request: Request, limits: &QueryLimits) -> Result<Operation, Vec<ServerError>> {
+        self.persisted.resolve(&mut request)?;
+        let key = (request.query, request.operation_name.filter(|name| !name.is_empty()));
+        let plan = match self.plans.get(&key) {
+            Some(plan) => plan,
+            None => {
+                let plan = Arc::new(Plan::new(&key.0, key.1.as_deref(), &self.validator, limits)?);
+                self.plans.insert(key, plan.clone());
+                plan
+            }
+        };
+        Ok(plan.bind(request.variables, self.validator.types(), limits).map_err(server_error)?)
     }
 }

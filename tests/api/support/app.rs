@@ -173,10 +173,12 @@ impl TestApp {
         self.bucket.database().column(sql)
     }
 
-    /// How many SQL statements a successful request runs.
+    /// How many SQL statements a successful request runs when it is executed rather than reused.
     pub async fn statements(&self, client: &Client, query: &str, variables: Value) -> u64 {
         let before = self.app.db().statement_count();
-        client.ok(query, variables).await;
+        let request = client.graphql(query, variables).header("cache-control", "no-cache");
+        let body: Value = request.send().await.unwrap().json().await.unwrap();
+        assert!(body.get("errors").is_none(), "{query} gave {body}");
         self.app.db().statement_count() - before
     }
 }

@@ -1,0 +1,179 @@
+//! Documents and variables that must be refused, or run differently from how a stock executor would.
+
+use sha2::{Digest, Sha256};
+
+use crate::support::*;
+
+fn add(alias: &str, slug: &str) -> String {
+    format!(r#"{alias}: reciterAdd(input: {{ slug: "{slug}", nameEn: "Name" }}) {{ reciter {{ slug }} }}"#)
+}
+
+#[tokio::test]
+async fn each_limit_refuses_by_name_before_anything_runs() {
+    let app = TestApp::start().await;
+    let aliases = |count, field| (0..count).map(|number| format!("a{number}: {field} ")).collect::<String>();
+    let doubling: String = (0..30).map(|n| format!("fragment f{n} on Query {{ ...f{0} ...f{0} }} ", n + 1)).collect();
+    let chain: String = (0..60).map(|n| format!("fragment f{n} on Query {{ ...f{} }} ", n + 1)).collect();
+    let cycle = |turns| format!("{}slug{}", "deliveries { reciter { ".repeat(turns), " } }".repeat(turns));
+    let cases = [
+        (format!("{{ reciter(slug: {}) {{ slug }} }}", "[".repeat(2000)), "max-nesting"),
+        (format!("query($a: {}Int) {{ dbSeq }}", "[".repeat(2000)), "max-nesting"),
+        (format!("{{ ...f0 }} {chain} fragment f60 on Query {{ dbSeq }}"), "max-nesting"),
+        (format!("{{ ...f0 }} {doubling} fragment f30 on Query {{ dbSeq }}"), "max-fields"),
+        (format!("{{ {} }}", aliases(20_000, "__typename")), "max-tokens"),
+        (format!("{{ {} }}", aliases(10_001, "__typename")), "max-fields"),
+        (format!("{{ reciter(slug: \"a\") {{ {} }} }}", cycle(10)), "max-depth"),
+        (format!("{{ reciters(first: 1000) {{ nodes {{ {} }} }} }}", cycle(4)), "max-cost"),
+        (format!("{{ {} }}", aliases(2500, "dbSeq")), "max-cost"),
+        ("{ __schema { types { fields { type { fields { type { fields { name } } } } } } } }".into(), "max-cost"),
+    ];
+    for (query, limit) in cases {
+        let reply = app.anonymous().send(&query, json!({})).await;
+        assert_eq!(
+            (&reply.error()["extensions"]["limit"], reply.body.get("data")),
+            (&json!(limit), None),
+            "{query:.80}"
+        );
+        assert!(reply.error()["message"].as_str().unwrap().contains(&format!("--{limit}")));
+    }
+}
+
+#[tokio::test]
+async fn cost_follows_the_page_size_in_a_variable_and_then_the_real_rows() {
+    let app = TestApp::builder().flag("--max-cost=5000").start().await;
+    let page = "query($size: Int) { reciters(first: $size) { nodes { slug nameEn } } }";
+    assert_eq!(app.anonymous().send(page, json!({ "size": 500 })).await.code(), "ok");
+    assert_eq!(app.anonymous().send(page, json!({ "size": 1000 })).await.error()["extensions"]["limit"], "max-cost");
+
+    let operator = app.operator();
+    operator.add_vocabulary().await;
+    let reciter = operator.add_reciter("husary").await;
+    for number in 0..12 {
+        operator.add_delivery(&format!("husary_{number}"), &reciter).await;
+    }
+    let fan_out =
+        r#"{ reciter(slug: "husary") { deliveries { reciter { deliveries { reciter { deliveries { slug } } } } } } }"#;
+    let reply = operator.send(fan_out, json!({})).await;
+    assert_eq!(
+        (&reply.body["data"], &reply.error()["extensions"]["limit"]),
+        (&json!({ "reciter": null }), &json!("max-cost"))
+    );
+}
+
+#[tokio::test]
+async fn a_query_that_runs_out_of_time_is_refused_and_a_mutation_is_not() {
+    let app = TestApp::builder().flag("--query-timeout=0s").start().await;
+    app.operator().add_reciter("husary").await;
+    let reply = app.anonymous().send("{ reciters { totalCount } }", json!({})).await;
+    assert_eq!((reply.status, &reply.error()["extensions"]["limit"]), (503, &json!("query-timeout")));
+}
+
+#[tokio::test]
+async fn a_field_written_twice_runs_once_with_both_selections() {
+    let app = TestApp::start().await;
+    let twice = format!(
+        "mutation {{ {0} ...again }} fragment again on Mutation {{ {1} }}",
+        add("a", "husary"),
+        add("a", "husary").replace("{ slug }", "{ nameEn }")
+    );
+    assert_eq!(
+        app.operator().query(&twice).await,
+        json!({ "a": { "reciter": { "slug": "husary", "nameEn": "Name" } } })
+    );
+    assert_eq!(app.db_seq().await, 1);
+
+    app.operator().add_vocabulary().await;
+    let id = app.operator().add_delivery("minshawi_cdn", &app.operator().add_reciter("minshawi").await).await;
+    let node = "query($id: ID!) { node(id: $id) { __typename ... on Reciter { nameEn } ... on Node { ... on Delivery { reciter { slug } } }
+                ... on Delivery { reciter { __typename } style { name } } } }";
+    assert_eq!(
+        app.operator().ok(node, json!({ "id": id })).await.to_string(),
+        r#"{"node":{"__typename":"Delivery","reciter":{"slug":"minshawi","__typename":"Reciter"},"style":{"name":"Murattal"}}}"#
+    );
+}
+
+#[tokio::test]
+async fn a_fault_anywhere_in_a_mutation_is_refused_before_its_first_field_commits() {
+    let app = TestApp::start().await;
+    let second =
+        |variables, field| format!("mutation{variables} {{ {} b: {field} {{ __typename }} }}", add("a", "first"));
+    let with_input = second("($input: ReciterInput!)", "reciterAdd(input: $input)");
+    let cases = [
+        (with_input.clone(), json!({})),
+        (with_input.clone(), json!({ "input": null })),
+        (with_input.clone(), json!({ "input": { "slug": "second" } })),
+        (with_input.clone(), json!({ "input": { "slug": "second", "nameEn": 5 } })),
+        (with_input, json!({ "input": { "slug": "second", "nameEn": "N", "nameEN": "N" } })),
+        (second("($slug: String)", "reciterAdd(input: { slug: $slug, nameEn: \"N\" })"), json!({})),
+        (
+            second("($slug: String = \"aa\")", "reciterAdd(input: { slug: $slug, nameEn: \"N\" })"),
+            json!({ "slug": null }),
+        ),
+        (second("($slug: String!)", "reciterAdd(input: { slug: $slug })"), json!({ "slug": "second" })),
+        (second("($id: ID!)", "deliveryUpdate(id: $id, patch: { chapterCount: 4000000000 })"), json!({ "id": "x" })),
+        (
+            second("($time: DateTime)", "tokenCreate(input: { name: \"N\", expiresAt: $time })"),
+            json!({ "time": "tomorrow" }),
+        ),
+        (format!("mutation {{ {} ... on Mutation {{ {} }} }}", add("a", "first"), add("a", "second")), json!({})),
+        ("{ a: viewer { x: login } ... on Query { a: viewer { x: subject } } }".into(), json!({})),
+        ("{ ...a } fragment a on Query { ...a }".into(), json!({})),
+        ("{ dbSeq } fragment a on Query { dbSeq }".into(), json!({})),
+        ("query A { dbSeq } query B { dbSeq }".into(), json!({})),
+        ("{ reciter(slug: \"\"\" \" [[[ ) { slug } }".into(), json!({})),
+    ];
+    let mut messages = Vec::new();
+    for (query, variables) in cases {
+        let error = app.refused(&app.operator(), &query, variables).await;
+        assert_eq!(error["extensions"]["code"], "INVALID", "{query}");
+        messages.push(error["message"].as_str().unwrap().to_owned());
+    }
+    snapshot_text!("invalid_documents", messages.join("\n"));
+}
+
+#[tokio::test]
+async fn a_large_value_used_many_times_is_refused() {
+    let app = TestApp::start().await;
+    let uses: String = (0..100).map(|number| format!("a{number}: reciter(slug: $slug) {{ slug }} ")).collect();
+    let reply = app
+        .anonymous()
+        .send(&format!("query($slug: String!) {{ {uses} }}"), json!({ "slug": "a".repeat(100_000) }))
+        .await;
+    assert!(reply.error()["message"].as_str().unwrap().starts_with("The arguments come to over 8 MB"));
+}
+
+#[tokio::test]
+async fn skip_and_include_honour_a_variables_default() {
+    let app = TestApp::start().await;
+    let query = "query($on: Boolean = true) { shown: dbSeq @include(if: $on) ... @skip(if: $on) { hidden: dbSeq } never: dbSeq @skip(if: true) }";
+    assert_eq!(app.anonymous().query(query).await, json!({ "shown": 0 }));
+    assert_eq!(app.anonymous().ok(query, json!({ "on": false })).await, json!({ "hidden": 0 }));
+}
+
+#[tokio::test]
+async fn a_persisted_query_is_asked_for_once_and_then_runs_by_its_hash() {
+    let app = TestApp::start().await;
+    let send = async |query: &str| -> Value {
+        let extensions =
+            json!({ "persistedQuery": { "version": 1, "sha256Hash": hex::encode(Sha256::digest("{ dbSeq }")) } });
+        let mut body = json!({ "extensions": extensions });
+        if !query.is_empty() {
+            body["query"] = query.into();
+        }
+        app.anonymous()
+            .request(reqwest::Method::POST, "/graphql")
+            .json(&body)
+            .send()
+            .await
+            .unwrap()
+            .json()
+            .await
+            .unwrap()
+    };
+    let not_found = json!({ "errors": [{ "message": "PersistedQueryNotFound", "extensions": { "code": "PERSISTED_QUERY_NOT_FOUND" } }] });
+    assert_eq!(send("{ other: dbSeq }").await["errors"][0]["extensions"]["code"], "INVALID");
+    assert_eq!(send("").await, not_found);
+    for query in ["{ dbSeq }", ""] {
+        assert_eq!(send(query).await, json!({ "data": { "dbSeq": 0 } }));
+    }
+}
