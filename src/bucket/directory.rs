@@ -2,7 +2,7 @@
 
 use std::{
     fs::{self, File},
-    io::{self, ErrorKind, Seek},
+    io::{self, ErrorKind, Read, Seek},
     path::{Path, PathBuf},
 };
 
@@ -22,7 +22,12 @@ pub struct DirectoryBucket {
 impl DirectoryBucket {
     pub fn open(root: &Path) -> Result<Self> {
         ensure!(root.is_dir(), "the bucket {} is not a directory", root.display());
-        Ok(Self { root: root.to_owned() })
+        Ok(Self::at(root))
+    }
+
+    /// While `root` is absent, the bucket reads as empty and takes no write.
+    pub fn at(root: &Path) -> Self {
+        Self { root: root.to_owned() }
     }
 
     async fn blocking<T: Send + 'static>(
@@ -119,6 +124,14 @@ impl Bucket for DirectoryBucket {
     async fn get(&self, key: &str) -> Result<Option<Object>> {
         let found = self.blocking(key, |bucket, key| open_with_etag(&bucket.root.join(key))).await?;
         Ok(found.map(|(file, etag)| Object { etag, body: Box::pin(tokio::fs::File::from_std(file)) }))
+    }
+
+    async fn peek(&self, key: &str, length: u64) -> Result<Option<Vec<u8>>> {
+        self.blocking(key, move |bucket, key| {
+            let (file, mut start) = (tolerate(ErrorKind::NotFound, File::open(bucket.root.join(key)))?, Vec::new());
+            file.map(|file| file.take(length).read_to_end(&mut start).map(|_| start)).transpose()
+        })
+        .await
     }
 
     async fn put(&self, key: &str, body: Blob, condition: Condition) -> Result<Put> {

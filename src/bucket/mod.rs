@@ -7,7 +7,7 @@ mod s3;
 use std::{fmt, path::Path, path::PathBuf, pin::Pin, str::FromStr, sync::Arc};
 
 use anyhow::Result;
-use tokio::io::AsyncRead;
+use tokio::io::{AsyncRead, AsyncReadExt};
 
 pub use blob::Blob;
 pub use directory::DirectoryBucket;
@@ -17,6 +17,13 @@ pub use s3::{S3Bucket, S3Endpoint};
 #[async_trait::async_trait]
 pub trait Bucket: Send + Sync {
     async fn get(&self, key: &str) -> Result<Option<Object>>;
+
+    /// The first `length` bytes of an object, or all of a shorter one.
+    async fn peek(&self, key: &str, length: u64) -> Result<Option<Vec<u8>>> {
+        let (Some(object), mut start) = (self.get(key).await?, Vec::new()) else { return Ok(None) };
+        object.body.take(length).read_to_end(&mut start).await?;
+        Ok(Some(start))
+    }
 
     async fn put(&self, key: &str, body: Blob, condition: Condition) -> Result<Put>;
 

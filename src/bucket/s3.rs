@@ -11,15 +11,20 @@ use aws_sdk_s3::{
     Client,
     config::{
         Builder, Credentials, ProvideCredentials, RequestChecksumCalculation, ResponseChecksumValidation,
-        SharedHttpClient, retry::RetryConfig, timeout::TimeoutConfig,
+        SharedHttpClient,
+        interceptors::InterceptorContext,
+        retry::{ClassifyRetry, RetryAction, RetryConfig},
+        timeout::TimeoutConfig,
     },
     error::{ProvideErrorMetadata, SdkError},
     primitives::{ByteStream, Length},
     types::{CompletedMultipartUpload, CompletedPart},
 };
 use aws_smithy_http_client::tls;
+use tokio::io::AsyncReadExt;
+use tokio_util::io::SyncIoBridge;
 
-use super::{Blob, Bucket, Condition, ETag, Entry, Object, Put};
+use super::{Blob, Bucket, Condition, ETag, Entry, Object, Put, blob::digest};
 
 const DEFAULT_REGION: &str = "us-east-1";
 const CALL_TIMEOUT: Duration = Duration::from_secs(20);
@@ -27,6 +32,31 @@ const CALL_TIMEOUT: Duration = Duration::from_secs(20);
 const SLOWEST_UPLOAD: u64 = 128 << 10;
 /// Larger files go up in parts of this size.
 const PART_SIZE: u64 = 64 << 20;
+/// How often a put is sent when its connections keep breaking.
+const MOST_SENDS: u32 = 3;
+
+/// A connection broke before an answer was read. The store may have taken the request, or refused it.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+struct Disconnected(String);
+
+/// A store may refuse a put without reading its body, and then close the connection unannounced. The SDK
+/// discards the connection after an error that it takes for transient, so every refusal is called that.
+#[derive(Debug)]
+struct DiscardConnectionAfterRefusal;
+
+impl ClassifyRetry for DiscardConnectionAfterRefusal {
+    fn classify_retry(&self, exchange: &InterceptorContext) -> RetryAction {
+        match exchange.response() {
+            Some(response) if !response.status().is_success() => RetryAction::transient_error(),
+            _ => RetryAction::NoActionIndicated,
+        }
+    }
+
+    fn name(&self) -> &'static str {
+        "discard the connection after a refusal"
+    }
+}
 
 /// A store named outright, with nothing taken from the environment.
 pub struct S3Endpoint {
@@ -77,7 +107,7 @@ impl S3Bucket {
             .timeout_config(connecting.operation_attempt_timeout(CALL_TIMEOUT).build());
         Self {
             client: Client::from_conf(client.build()),
-            uploader: Client::from_conf(uploader.build()),
+            uploader: Client::from_conf(uploader.retry_classifier(DiscardConnectionAfterRefusal).build()),
             name: name.to_owned(),
             prefix: if prefix.is_empty() { String::new() } else { format!("{prefix}/") },
         }
@@ -92,12 +122,14 @@ impl S3Bucket {
     where
         E: ProvideErrorMetadata + std::error::Error + Send + Sync + 'static,
     {
+        let disconnected = matches!(&error, SdkError::DispatchFailure(failure) if !failure.is_timeout());
         let cause = match (error.code(), error.raw_response()) {
             (Some(code), _) => format!("{code} ({})", error.message().unwrap_or("no message")),
             (None, Some(response)) => format!("status {}", response.status()),
             (None, None) => anyhow::Error::new(error).root_cause().to_string(),
         };
-        anyhow!("s3://{}/{}: {cause}", self.name, self.path(key))
+        let message = format!("s3://{}/{}: {cause}", self.name, self.path(key));
+        if disconnected { Disconnected(message).into() } else { anyhow!(message) }
     }
 
     fn verdict<E>(&self, key: &str, reply: Result<Option<String>, SdkError<E>>) -> Result<Put>
@@ -111,6 +143,37 @@ impl S3Bucket {
             Err(error) if error.code() == Some("NoSuchKey") => Ok(Put::Refused),
             Err(error) => Err(self.failure(key, error)),
         }
+    }
+
+    async fn send(&self, key: &str, body: &Blob, condition: &Condition) -> Result<Put> {
+        let upload = async {
+            match body {
+                Blob::Memory(bytes) => self.put_whole(key, bytes.clone().into(), condition).await,
+                Blob::File { path, size } if *size > PART_SIZE => self.put_in_parts(key, path, *size, condition).await,
+                Blob::File { path, .. } => self.put_whole(key, stream(path).build().await?, condition).await,
+            }
+        };
+        let allowed = CALL_TIMEOUT + Duration::from_secs(body.size() / SLOWEST_UPLOAD);
+        tokio::time::timeout(allowed, upload).await.with_context(|| format!("the upload of {key} took too long"))?
+    }
+
+    /// What became of a put whose answer was lost, going by the object. `None` if it is yet to happen.
+    async fn outcome_of(&self, key: &str, body: &Blob, condition: &Condition) -> Result<Option<Put>> {
+        let current = match self.client.get_object().bucket(&self.name).key(self.path(key)).send().await {
+            Ok(object) => {
+                let etag = ETag(object.e_tag.unwrap_or_default());
+                if object.content_length.is_none_or(|size| size.unsigned_abs() == body.size()) {
+                    let (stored, body) = (SyncIoBridge::new(Box::pin(object.body.into_async_read())), body.clone());
+                    if tokio::task::spawn_blocking(move || anyhow::Ok(digest(stored)? == body.digest()?)).await?? {
+                        return Ok(Some(Put::Stored(etag)));
+                    }
+                }
+                Some(etag)
+            }
+            Err(error) if error.code() == Some("NoSuchKey") => None,
+            Err(error) => return Err(self.failure(key, error)),
+        };
+        Ok((![Condition::Always, Condition::unchanged(current)].contains(condition)).then_some(Put::Refused))
     }
 
     async fn put_whole(&self, key: &str, body: ByteStream, condition: &Condition) -> Result<Put> {
@@ -182,16 +245,39 @@ impl Bucket for S3Bucket {
         }
     }
 
-    async fn put(&self, key: &str, body: Blob, condition: Condition) -> Result<Put> {
-        let upload = async {
-            match &body {
-                Blob::Memory(bytes) => self.put_whole(key, bytes.clone().into(), &condition).await,
-                Blob::File { path, size } if *size > PART_SIZE => self.put_in_parts(key, path, *size, &condition).await,
-                Blob::File { path, .. } => self.put_whole(key, stream(path).build().await?, &condition).await,
+    async fn peek(&self, key: &str, length: u64) -> Result<Option<Vec<u8>>> {
+        let request = self.client.get_object().bucket(&self.name).key(self.path(key));
+        match request.range(format!("bytes=0-{}", length.saturating_sub(1))).send().await {
+            Ok(object) => {
+                let mut start = Vec::new();
+                object.body.into_async_read().take(length).read_to_end(&mut start).await?;
+                Ok(Some(start))
             }
-        };
-        let allowed = CALL_TIMEOUT + Duration::from_secs(body.size() / SLOWEST_UPLOAD);
-        tokio::time::timeout(allowed, upload).await.with_context(|| format!("the upload of {key} took too long"))?
+            Err(error) if error.code() == Some("NoSuchKey") => Ok(None),
+            // An empty object has no first byte.
+            Err(error) if error.code() == Some("InvalidRange") => Ok(Some(Vec::new())),
+            Err(error) => Err(self.failure(key, error)),
+        }
+    }
+
+    /// A connection breaks when it had gone stale, or when the store refuses a large body and hangs up
+    /// while we are still sending. Either way the object tells what happened.
+    async fn put(&self, key: &str, body: Blob, condition: Condition) -> Result<Put> {
+        let mut sends = 0;
+        loop {
+            sends += 1;
+            let failure = match self.send(key, &body, &condition).await {
+                Err(failure) if failure.is::<Disconnected>() => failure,
+                // The refusal may be about our own earlier send.
+                Ok(Put::Refused) if sends > 1 => anyhow!("{key} was refused without cause"),
+                answered => return answered,
+            };
+            match self.outcome_of(key, &body, &condition).await? {
+                Some(put) => return Ok(put),
+                None if sends == MOST_SENDS => return Err(failure),
+                None => {}
+            }
+        }
     }
 
     async fn list(&self, prefix: &str, after: Option<&str>) -> Result<Vec<Entry>> {

@@ -30,12 +30,22 @@ pub async fn keeps_the_contract(bucket: Arc<dyn Bucket>) {
     put("db/a", &large, Condition::Always).await;
     assert!(get("db/a").await.unwrap().0 == large);
 
+    assert_eq!(bucket.peek("db/a", 3).await.unwrap().unwrap(), b"xxx");
+    assert_eq!(bucket.peek("absent", 3).await.unwrap(), None);
+
+    // A store may refuse before it has read the body, and hang up.
+    let other = "y".repeat(8 << 20);
+    for text in ["small", &other, "small", &other, &other, "small"] {
+        assert_eq!(put("db/a", text, Condition::IfAbsent).await, Put::Refused);
+    }
+
     let race =
         join_all((0..8).map(async |racer| put("db/log/raced", &racer.to_string(), Condition::IfAbsent).await)).await;
     assert_eq!(race.iter().filter(|put| **put != Put::Refused).count(), 1);
 
     put("db/log/b", "", Condition::Always).await;
     put("other", "", Condition::Always).await;
+    assert_eq!(bucket.peek("other", 3).await.unwrap().unwrap(), b"");
     let list = async |prefix, after| -> Vec<_> {
         bucket
             .list(prefix, after)
