@@ -1,8 +1,8 @@
 //! The data directory, the database's path and the bucket's place.
 
 use std::{
-    fs::{self, DirBuilder, File, TryLockError},
-    os::unix::fs::{DirBuilderExt, OpenOptionsExt},
+    fs::{self, DirBuilder, File, Permissions, TryLockError},
+    os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt},
     path::{Path, PathBuf},
     sync::Arc,
 };
@@ -12,7 +12,8 @@ use tempfile::TempDir;
 
 use super::World;
 use crate::{
-    bucket::Location,
+    base::Refusal,
+    bucket::{Bucket, DirectoryBucket, Location},
     domain::db::SqliteFiles,
     replica::{Log, wal::beside},
 };
@@ -41,6 +42,36 @@ impl StorageSettings {
     pub fn bucket(&self) -> Location {
         self.bucket.clone().unwrap_or_else(|| Location::Directory(self.data_dir.join("bucket")))
     }
+
+    /// The log, for a command that only reads it. It takes no lock and creates nothing: a directory that
+    /// is absent reads as an empty bucket. Its scratch folder is private, in `TMPDIR`, and goes with it.
+    pub async fn log_to_read(&self, world: &World) -> Result<Log> {
+        if self.db_path.as_deref() == Some(Path::new(THROWAWAY)) {
+            return Err(Refusal(format!("a {THROWAWAY} database has no bucket; leave out --db-path")).into());
+        }
+        let bucket = match (&world.bucket, self.bucket()) {
+            (Some(bucket), _) => bucket.clone(),
+            (None, Location::Directory(root)) if !root.exists() => Arc::new(DirectoryBucket::at(&root)),
+            (None, location) => location.open().await?,
+        };
+        let scratch =
+            tempfile::Builder::new().prefix("inspector-").permissions(Permissions::from_mode(0o700)).tempdir();
+        let scratch = scratch.context("cannot create a temporary folder; set TMPDIR")?;
+        Ok(log(bucket, scratch.path(), world).owning(scratch))
+    }
+
+    /// As [`Self::log_to_read`], but a directory bucket is created if need be.
+    pub async fn log_to_write(&self, world: &World) -> Result<Log> {
+        let log = self.log_to_read(world).await?;
+        if let (None, Location::Directory(root)) = (&world.bucket, self.bucket()) {
+            create_private(&root)?;
+        }
+        Ok(log)
+    }
+}
+
+fn log(bucket: Arc<dyn Bucket>, scratch: &Path, world: &World) -> Log {
+    Log::new(bucket, Arc::new(SqliteFiles), scratch.to_owned(), world.clock.clone(), world.random.fork())
 }
 
 /// The local files, locked against other servers for as long as this lives.
@@ -100,7 +131,7 @@ impl Storage {
                 location.open().await?
             }
         };
-        Ok(Log::new(bucket, Arc::new(SqliteFiles), self.scratch.clone(), world.clock.clone(), world.random.fork()))
+        Ok(log(bucket, &self.scratch, world))
     }
 }
 

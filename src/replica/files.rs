@@ -24,6 +24,12 @@ pub struct Stamp {
     pub lowest_db_seq: u64,
 }
 
+impl Stamp {
+    pub(super) fn of_new_log(log: &super::Log) -> Self {
+        Self { log_id: hex::encode(log.random.bytes::<16>()), seed_digest: None, lowest_db_seq: 0 }
+    }
+}
+
 /// Every call blocks, and opens its file through SQLite, which may rewrite it.
 pub trait DatabaseFiles: Send + Sync {
     /// Fills the empty file `target` with `source`, or a new database: at our page size, checked,

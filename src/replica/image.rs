@@ -97,6 +97,10 @@ impl Image {
         Ok(Head::after(header, checksum))
     }
 
+    pub fn into_file(self) -> TempPath {
+        self.file.into_temp_path()
+    }
+
     pub fn copy(&self, folder: &Path) -> io::Result<TempPath> {
         let mut copy = NamedTempFile::new_in(folder)?;
         io::copy(&mut File::open(&self.file)?, copy.as_file_mut())?;

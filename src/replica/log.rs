@@ -1,13 +1,20 @@
 //! The log's objects: their names, their headers, and the one way to claim a slot.
 
-use std::{collections::BTreeSet, path::PathBuf, sync::Arc, time::Duration};
+use std::{
+    collections::BTreeSet,
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::Duration,
+};
 
 use anyhow::{Context, Result};
+use tempfile::{NamedTempFile, TempDir, TempPath};
 
 use super::{
-    Changes, DatabaseFiles, blocking,
+    Changes, DatabaseFiles, Stamp, blocking,
     image::Head,
-    ltx::{Encoder, Header},
+    ltx::{Encoder, HEADER_SIZE, Header},
+    mirror::MIRROR_KEY,
 };
 use crate::{
     base::{Clock, Random},
@@ -41,7 +48,10 @@ pub struct Log {
     pub scratch: PathBuf,
     pub clock: Clock,
     pub random: Random,
+    /// Is told how many slots a restore has applied, and of how many.
+    pub progress: Arc<dyn Fn(u64, u64) + Send + Sync>,
     nonce: u64,
+    _owned_scratch: Option<Arc<TempDir>>,
 }
 
 impl Log {
@@ -52,7 +62,13 @@ impl Log {
         clock: Clock,
         random: Random,
     ) -> Self {
-        Self { bucket, files, scratch, clock, nonce: random.number() >> 16, random }
+        let (nonce, progress) = (random.number() >> 16, Arc::new(|_, _| {}));
+        Self { bucket, files, scratch, clock, random, progress, nonce, _owned_scratch: None }
+    }
+
+    /// Makes `folder` the scratch folder, which is then removed with the last clone.
+    pub fn owning(self, folder: TempDir) -> Self {
+        Self { scratch: folder.path().to_owned(), _owned_scratch: Some(Arc::new(folder)), ..self }
     }
 
     /// Twelve hex digits that tell this process from any other.
@@ -62,6 +78,34 @@ impl Log {
 
     pub(super) async fn fetch(&self, key: &str) -> Result<Option<Blob>> {
         Ok(self.bucket.fetch(key, &self.scratch).await?.map(|(blob, _)| blob))
+    }
+
+    /// What an object's header claims, unless the object is absent or the header unreadable.
+    pub(super) async fn header(&self, key: &str) -> Result<Option<Header>> {
+        let start = self.bucket.peek(key, HEADER_SIZE as u64).await?;
+        Ok(start.and_then(|start| Header::decode(start.first_chunk()?).ok()))
+    }
+
+    /// The mirror as a file of our own, unless it is absent or not a database.
+    pub(super) async fn mirror_file(&self) -> Result<Option<TempPath>> {
+        let (Some(mirror), log) = (self.fetch(MIRROR_KEY).await?, self.clone()) else { return Ok(None) };
+        blocking(move || {
+            let file = mirror.into_file(&log.scratch)?;
+            Ok(log.files.identify(&file).and_then(|_| log.files.quick_check(&file)).is_ok().then_some(file))
+        })
+        .await
+    }
+
+    /// A copy of `source`, or a new database, that is fit to join the log, and its `db_seq`.
+    pub(super) async fn admit(&self, source: Option<&Path>, stamp: Stamp) -> Result<(TempPath, u64)> {
+        let (files, source) = (self.files.clone(), source.map(Path::to_owned));
+        let admitted = NamedTempFile::new_in(&self.scratch)?.into_temp_path();
+        blocking(move || files.admit(source.as_deref(), &admitted, &stamp).map(|db_seq| (admitted, db_seq))).await
+    }
+
+    /// The highest slot that is listed, or `slot` if none is higher.
+    pub(super) async fn last_slot_after(&self, slot: u64) -> Result<u64> {
+        Ok(self.slots_after(slot).await?.pop_last().unwrap_or(slot))
     }
 
     pub(super) async fn slots_after(&self, slot: u64) -> Result<BTreeSet<u64>> {

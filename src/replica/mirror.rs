@@ -14,12 +14,13 @@ use crate::{
 };
 
 pub const MIRROR_KEY: &str = "db/inspector.db";
+pub const CONFLICTS: &str = "db/conflicts/";
 const SIDECAR_KEY: &str = "db/inspector.seq";
 
 /// The Python service's three keys, then ours.
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Sidecar {
-    seq: u64,
+    pub seq: u64,
     nonce: String,
     ts: Option<Timestamp>,
     /// The log reaches at least this far.
@@ -34,6 +35,11 @@ impl Sidecar {
             return Ok(Default::default());
         };
         Ok((serde_json::from_reader(blob.reader()?.take(4096)).unwrap_or_default(), Some(etag)))
+    }
+
+    /// The slot that the log must reach.
+    pub async fn vouches_for(log: &Log) -> Result<u64> {
+        Ok(Self::fetch(log).await?.0.slot.unwrap_or(0))
     }
 
     async fn store(&self, log: &Log, seen: Option<ETag>) -> Result<Put> {
@@ -87,8 +93,8 @@ impl Mirror {
         self.seen = Some(Seen { etag: Some(etag), db_seq: None });
     }
 
-    /// Judges the mirror by its contents. `adoptable_at` is the head's `db_seq`, given only at start.
-    pub async fn judge(&mut self, adoptable_at: Option<u64>) -> Result<Verdict> {
+    /// Judges the mirror by its contents. `fence` is given only at start.
+    pub async fn judge(&mut self, fence: Option<Head>) -> Result<Verdict> {
         let Some((blob, etag)) = self.log.bucket.fetch(MIRROR_KEY, &self.log.scratch).await? else {
             self.seen = Some(Seen { etag: None, db_seq: None });
             return Ok(Verdict::Settled);
@@ -101,11 +107,13 @@ impl Mirror {
         })
         .await?;
         match found.filter(|found| found.log_id == self.ours.log_id) {
-            Some(Identity { db_seq, log_seq, .. }) if log_seq == Some(db_seq) => {
+            Some(Identity { db_seq, log_seq, .. })
+                if log_seq == Some(db_seq) && !self.outruns(fence, db_seq).await? =>
+            {
                 self.seen = Some(Seen { etag: Some(etag), db_seq: Some(db_seq) });
                 return Ok(Verdict::Settled);
             }
-            Some(Identity { log_seq, .. }) if log_seq.is_some() && log_seq == adoptable_at => {
+            Some(Identity { log_seq, .. }) if log_seq.is_some() && log_seq == fence.map(|fence| fence.db_seq) => {
                 return Ok(Verdict::Continuation(file, etag));
             }
             _ => self.keep_unless_seed(blob).await?,
@@ -114,12 +122,18 @@ impl Mirror {
         Ok(Verdict::Settled)
     }
 
+    /// Whether a mirror of ours holds writes that the log has lost, rather than those of a later server.
+    async fn outruns(&self, fence: Option<Head>, db_seq: u64) -> Result<bool> {
+        let Some(fence) = fence.filter(|fence| fence.db_seq < db_seq) else { return Ok(false) };
+        Ok(self.log.last_slot_after(fence.slot).await? == fence.slot)
+    }
+
     async fn keep_unless_seed(&mut self, blob: Blob) -> Result<()> {
         let content = blob.clone();
         let digest = blocking(move || Ok(content.digest()?)).await?;
         if self.ours.seed_digest.as_ref() != Some(&digest) {
             // Named by content, so that a retry keeps no second copy.
-            let key = format!("db/conflicts/inspector-{}.db", &digest[..16]);
+            let key = format!("{CONFLICTS}inspector-{}.db", &digest[..16]);
             self.log.bucket.put(&key, blob, Condition::IfAbsent).await?;
             tracing::warn!("{}", conflict_notice(&key));
             self.conflict = Some(key);
@@ -162,7 +176,7 @@ impl Mirror {
 
 pub fn conflict_notice(key: &str) -> String {
     format!(
-        "another program wrote a {MIRROR_KEY} that does not continue this log; it is kept as {key}. \
+        "{MIRROR_KEY} held a database that does not continue this log; it is kept as {key}. \
          To make it the database instead, download it and run `inspector import --force --from FILE.db`"
     )
 }

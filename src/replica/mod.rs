@@ -7,6 +7,7 @@ mod keeper;
 mod log;
 pub mod ltx;
 mod mirror;
+mod publish;
 mod pusher;
 mod restore;
 mod running;
@@ -20,6 +21,7 @@ use std::{collections::BTreeMap, time::Duration};
 
 pub use files::{DatabaseFiles, Identity, Stamp};
 pub use log::Log;
+pub use publish::{Published, holds_database, publish};
 pub use running::{Replica, Workers};
 pub use start::take_over;
 pub use status::{Phase, Status};

@@ -3,7 +3,6 @@
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use tempfile::NamedTempFile;
 
 use super::{
     Stamp, blocking,
@@ -14,7 +13,7 @@ use super::{
 };
 use crate::{
     base::Refusal,
-    bucket::{Blob, Condition},
+    bucket::{Condition, Put},
 };
 
 /// What a bucket held before it held a database.
@@ -37,41 +36,46 @@ pub fn holds_data(path: &Path) -> bool {
 
 /// Writes snapshot 1 from the first of: the mirror, the `local` file, a new database.
 pub async fn seed_if_empty(log: &Log, local: &Path) -> Result<()> {
-    let sidecar = Sidecar::fetch(log).await?;
-    if !log.is_empty().await? {
+    if seed_from_mirror(log).await? {
         return Ok(());
     }
-    let snapshot = if let Some(mirror) = log.fetch(MIRROR_KEY).await? {
-        let log = log.clone();
-        blocking(move || {
-            let digest = mirror.digest()?;
-            first_snapshot(&log, Some(&mirror.into_file(&log.scratch)?), Some(digest))
-        })
-        .await
-        .with_context(|| format!("the bucket's {MIRROR_KEY} cannot be used"))?
-    } else if holds_data(local) {
-        let (log, path) = (log.clone(), local.to_owned());
-        blocking(move || first_snapshot(&log, Some(&path), None))
-            .await
-            .with_context(|| format!("{} cannot be used", local.display()))?
+    if holds_data(local) {
+        seed(log, Some(local), None).await.with_context(|| format!("{} cannot be used", local.display()))?;
     } else {
         refuse_legacy_stores(log).await?;
-        let log = log.clone();
-        blocking(move || first_snapshot(&log, None, None)).await?
-    };
-    Sidecar::forget_slot(log, sidecar).await?;
-    // If another server has just seeded the log, we restore from its snapshot instead.
-    log.bucket.put(&snapshot_key(1), snapshot, Condition::IfAbsent).await?;
+        seed(log, None, None).await?;
+    }
     Ok(())
 }
 
-fn first_snapshot(log: &Log, source: Option<&Path>, seed_digest: Option<String>) -> Result<Blob> {
-    let stamp = Stamp { log_id: hex::encode(log.random.bytes::<16>()), seed_digest, lowest_db_seq: 0 };
-    let admitted = NamedTempFile::new_in(&log.scratch)?.into_temp_path();
-    let db_seq = log.files.admit(source, &admitted, &stamp)?;
+/// Seeds an empty log from the mirror, if there is one. Returns whether there is a log now.
+pub async fn seed_from_mirror(log: &Log) -> Result<bool> {
+    if !log.is_empty().await? {
+        return Ok(true);
+    }
+    let Some(mirror) = log.fetch(MIRROR_KEY).await? else { return Ok(false) };
+    let scratch = log.scratch.clone();
+    let (digest, file) = blocking(move || Ok((mirror.digest()?, mirror.into_file(&scratch)?))).await?;
+    seed(log, Some(&file), Some(digest)).await.with_context(|| format!("the bucket's {MIRROR_KEY} cannot be used"))?;
+    Ok(true)
+}
+
+/// Returns the new log's id, unless another process seeded the log first.
+pub async fn seed(log: &Log, source: Option<&Path>, seed_digest: Option<String>) -> Result<Option<String>> {
+    let stamp = Stamp { seed_digest, ..Stamp::of_new_log(log) };
+    let (admitted, db_seq) = log.admit(source, stamp.clone()).await?;
     let written_at_millis = log.clock.now().millis();
     let head = Head { slot: 1, link: log.random.number(), db_seq, written_at_millis, ..Head::default() };
-    encode_file(&admitted, log.snapshot_header(head), &log.scratch)
+    let (header, scratch) = (log.snapshot_header(head), log.scratch.clone());
+    let snapshot = blocking(move || encode_file(&admitted, header, &scratch)).await?;
+    // In this order, so that the sidecar of a log that has begun meanwhile is left alone.
+    let sidecar = Sidecar::fetch(log).await?;
+    if !log.is_empty().await? {
+        return Ok(None);
+    }
+    Sidecar::forget_slot(log, sidecar).await?;
+    let put = log.bucket.put(&snapshot_key(1), snapshot, Condition::IfAbsent).await?;
+    Ok((put != Put::Refused).then_some(stamp.log_id))
 }
 
 async fn refuse_legacy_stores(log: &Log) -> Result<()> {

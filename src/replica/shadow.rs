@@ -49,7 +49,7 @@ async fn own(log: Log, mut state: Option<Restored>, mut commands: mpsc::Receiver
             Command::Apply(slot, object) => {
                 // A rebuilt shadow may be ahead of the queue.
                 if let Some(behind) = state.take_if(|state| state.image.head().slot < slot) {
-                    let applied = behind.apply(slot, object).await;
+                    let applied = behind.apply(object).await;
                     state = applied.inspect_err(|cause| tracing::warn!(%cause, "the shadow will be rebuilt")).ok();
                 }
             }

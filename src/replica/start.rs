@@ -3,7 +3,6 @@
 use std::{fs, path::Path, time::Duration};
 
 use anyhow::{Context, Result, anyhow, ensure};
-use tempfile::NamedTempFile;
 use tokio::time::Instant;
 
 use super::{
@@ -51,7 +50,7 @@ pub async fn take_over(log: Log, settings: &ReplicaSettings, local: &Path) -> Re
 }
 
 /// Proves that the store refuses a second create, which is all that fencing rests on.
-async fn probe(log: &Log, settings: &ReplicaSettings) -> Result<()> {
+pub(super) async fn probe(log: &Log, settings: &ReplicaSettings) -> Result<()> {
     let key = log.random.id("db/probe-");
     let create = async |text: &str| log.bucket.put(&key, text.as_bytes().to_vec().into(), Condition::IfAbsent).await;
     create("first").await.context("cannot write to the bucket")?;
@@ -68,8 +67,7 @@ async fn probe(log: &Log, settings: &ReplicaSettings) -> Result<()> {
 }
 
 impl Takeover {
-    async fn fence(log: Log, settings: &ReplicaSettings) -> Result<Self> {
-        let mut restarts = 0;
+    pub(super) async fn fence(log: Log, settings: &ReplicaSettings) -> Result<Self> {
         loop {
             let (state, identity) = rehearse(&log, restore::newest(&log).await?).await?;
             match race_for_fence(&log, settings, state).await {
@@ -80,7 +78,7 @@ impl Takeover {
                 }
                 Ok(_) => {}
                 // Pruning can also open a gap ahead of us. A fresh restore tells that from real damage.
-                Err(error) if error.is::<Damage>() && restarts < 3 => restarts += 1,
+                Err(error) if error.is::<Damage>() => {}
                 Err(error) => return Err(error),
             }
         }
@@ -91,9 +89,9 @@ impl Takeover {
     }
 
     /// Adopts a mirror in which another program has continued from our head.
-    async fn settle_mirror(mut self) -> Result<Self> {
+    pub(super) async fn settle_mirror(mut self) -> Result<Self> {
         let head = self.head();
-        match self.mirror.judge(Some(head.db_seq)).await {
+        match self.mirror.judge(Some(head)).await {
             Ok(Verdict::Continuation(file, etag)) => {
                 tracing::warn!("another program has written to the mirror since our last write; adopting its changes");
                 self = self.replace_state(&file).await.context("cannot adopt the mirror")?;
@@ -107,22 +105,19 @@ impl Takeover {
     }
 
     /// Appends one slot that makes the database file at `source` the newest state.
-    pub async fn replace_state(mut self, source: &Path) -> Result<Self> {
-        let (log, head, source) = (self.log.clone(), self.head(), source.to_owned());
+    pub(super) async fn replace_state(mut self, source: &Path) -> Result<Self> {
+        let (log, head) = (self.log.clone(), self.head());
         let stamp = Stamp {
             log_id: self.identity.log_id.clone().context("the log's database has no log_id")?,
             seed_digest: self.identity.seed_digest.clone(),
             lowest_db_seq: head.db_seq + 1,
         };
-        let object = blocking(move || {
-            let admitted = NamedTempFile::new_in(&log.scratch)?.into_temp_path();
-            let db_seq = log.files.admit(Some(&source), &admitted, &stamp)?;
-            encode_file(&admitted, Header { db_seq, ..log.slot_header(head) }, &log.scratch)
-        })
-        .await?;
+        let (admitted, db_seq) = log.admit(Some(source), stamp).await?;
+        let header = Header { db_seq, ..log.slot_header(head) };
+        let object = blocking(move || encode_file(&admitted, header, &log.scratch)).await?;
         let claim = claim_or_give_up(&self.log, &self.settings, head.slot + 1, &object).await?;
         ensure!(matches!(claim, Claim::Ours), "another server took over the bucket meanwhile; nothing was changed");
-        self.state = self.state.apply(head.slot + 1, object).await?;
+        self.state = self.state.apply(object).await?;
         Ok(self)
     }
 
@@ -158,29 +153,41 @@ async fn rehearse(log: &Log, state: Restored) -> Result<(Restored, Identity)> {
 }
 
 async fn race_for_fence(log: &Log, settings: &ReplicaSettings, mut state: Restored) -> Result<(Restored, Fence)> {
-    let (mut losses, mut asked) = (0, None::<Instant>);
+    let mut contender = Contender::default();
     loop {
         let header = Header { fence: true, ..log.slot_header(state.image.head()) };
         let (slot, (object, _)) = (header.last_slot, encode_slot(&header, &Changes::default())?);
         let Claim::Foreign(theirs) = claim_or_give_up(log, settings, slot, &object).await? else {
-            return Ok((state.apply(slot, object.clone()).await?, Fence { slot, object }));
+            return Ok((state.apply(object.clone()).await?, Fence { slot, object }));
         };
-        losses += 1;
-        if losses >= LOSSES_BEFORE_ASKING && asked.is_none_or(|asked| asked.elapsed() > ASK_AGAIN_AFTER) {
+        contender.lost(log).await;
+        state = state.apply(theirs).await?.catch_up(log, 0).await?;
+    }
+}
+
+/// One who races a busy writer for a slot.
+#[derive(Default)]
+pub(super) struct Contender {
+    losses: u32,
+    asked: Option<Instant>,
+}
+
+impl Contender {
+    pub async fn lost(&mut self, log: &Log) {
+        self.losses += 1;
+        if self.losses >= LOSSES_BEFORE_ASKING && self.asked.is_none_or(|asked| asked.elapsed() > ASK_AGAIN_AFTER) {
             tracing::info!("another server is writing; asking it to pause");
-            if let Err(cause) =
-                log.bucket.put(YIELD_KEY, log.random.id("").into_bytes().into(), Condition::Always).await
-            {
+            let request = log.random.id("").into_bytes().into();
+            if let Err(cause) = log.bucket.put(YIELD_KEY, request, Condition::Always).await {
                 tracing::warn!(%cause, "cannot ask the other server to pause");
             }
-            asked = Some(Instant::now());
+            self.asked = Some(Instant::now());
         }
-        state = state.apply(slot, theirs).await?.catch_up(log, 0).await?;
     }
 }
 
 /// Unlike a running server, one that is starting does not wait for the bucket for ever.
-async fn claim_or_give_up(log: &Log, settings: &ReplicaSettings, slot: u64, object: &Blob) -> Result<Claim> {
+pub(super) async fn claim_or_give_up(log: &Log, settings: &ReplicaSettings, slot: u64, object: &Blob) -> Result<Claim> {
     let mut last_failure = anyhow!("it did not answer");
     let claim = log.claim(slot, object, settings.push_timeout, |cause| last_failure = cause);
     let allowed = settings.push_timeout.saturating_add(Duration::from_secs(object.size() >> 17));
