@@ -69,7 +69,7 @@ impl App {
     pub async fn start(settings: Settings, world: World) -> Result<Self> {
         let storage = Storage::lock(&settings.storage)?;
         let operator_token = OperatorToken::settle(settings.operator_token.as_deref(), &storage, &world.random)?;
-        let server = Server::listen(&settings.http).await?;
+        let server = Server::listen(&settings.http, &world.clock).await?;
 
         let log = storage.open_log(&world).await?;
         let (replica, workers) = replica::take_over(log, &settings.replica, storage.db_path()).await?.run().await;
@@ -80,6 +80,7 @@ impl App {
             db: db.clone(),
             operator_token: operator_token.hash.clone(),
             settings: settings.http,
+            traffic: server.traffic(),
         });
         Ok(Self { server, workers, db, operator_token, storage })
     }

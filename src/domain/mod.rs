@@ -7,4 +7,5 @@ pub mod audit;
 pub mod catalog;
 pub mod db;
 pub mod guides;
+pub mod idempotency;
 pub mod viewer;

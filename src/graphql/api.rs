@@ -24,6 +24,7 @@ pub struct Asker {
     pub caller: Caller,
     /// Execute the query even if its answer has been kept.
     pub no_cache: bool,
+    pub writes: super::WriteTerms,
 }
 
 pub struct Api {
@@ -64,7 +65,7 @@ impl Api {
     /// Runs a query in one read transaction, or a mutation's fields in one transaction each, and then
     /// waits for the bucket. `Err` refuses the request as a whole.
     pub async fn execute(&self, operation: Operation, asker: Asker) -> Result<Answer> {
-        let session = Arc::new(Session::new(self.db.clone(), asker.caller));
+        let session = Arc::new(Session::new(self.db.clone(), asker.caller).on_terms(asker.writes));
         if operation.kind() != OperationType::Query {
             session.authenticate().await?;
             let response = Box::pin(self.runner.resolve(operation, &session)).await;

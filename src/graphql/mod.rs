@@ -16,9 +16,11 @@ mod operation;
 mod roots;
 mod session;
 mod slow_lane;
+mod terms;
 
 pub use answers::Answer;
 pub use api::{Api, Asker};
 pub use errors::error_json;
 pub use operation::{Operation, QueryLimits};
 pub use roots::sdl;
+pub use terms::WriteTerms;

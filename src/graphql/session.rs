@@ -12,6 +12,7 @@ use async_graphql::Context;
 use dataloader::{BatchFn, non_cached::Loader};
 use parking_lot::Mutex;
 
+use super::WriteTerms;
 use crate::{
     base::{Error, Result},
     domain::{
@@ -28,6 +29,7 @@ pub struct Session {
     reads: Arc<Reads>,
     loaders: Mutex<HashMap<TypeId, Arc<dyn Any + Send + Sync>>>,
     receipt: Mutex<Receipt>,
+    terms: WriteTerms,
 }
 
 /// The request's read transaction. A write ends it, so that the payload's edges see the write.
@@ -66,7 +68,11 @@ impl Reads {
 impl Session {
     pub fn new(db: Db, caller: Caller) -> Self {
         let reads = Arc::new(Reads { db, caller, open: Default::default(), writer: Mutex::default() });
-        Self { reads, loaders: Mutex::default(), receipt: Mutex::default() }
+        Self { reads, loaders: Mutex::default(), receipt: Mutex::default(), terms: WriteTerms::default() }
+    }
+
+    pub fn on_terms(self, terms: WriteTerms) -> Self {
+        Self { terms, ..self }
     }
 
     fn of<'a>(ctx: &Context<'a>) -> Result<&'a Self> {
@@ -94,6 +100,18 @@ pub async fn read<T>(ctx: &Context<'_>, query: impl FnOnce(&mut Read) -> Result<
     Session::of(ctx)?.reads.run(query).await
 }
 
+/// Ends the request's read transaction, so that long work holds no connection. A later read begins another.
+pub async fn release(ctx: &Context<'_>) {
+    if let Ok(session) = Session::of(ctx) {
+        session.reads.end().await;
+    }
+}
+
+/// The request's credential, for work that opens transactions of its own.
+pub fn caller(ctx: &Context<'_>) -> Result<Caller> {
+    Ok(Session::of(ctx)?.reads.caller.clone())
+}
+
 /// Runs one mutation field as one outer transaction.
 pub async fn write<T: Send + 'static>(
     ctx: &Context<'_>,
@@ -107,10 +125,16 @@ pub async fn write<T: Send + 'static>(
 type AnyMutation = Box<dyn FnOnce(&mut Tx) -> Result<Box<dyn Any + Send>> + Send>;
 
 async fn write_any(ctx: &Context<'_>, mutation: AnyMutation) -> Result<Box<dyn Any + Send>> {
-    let Session { reads, receipt, .. } = Session::of(ctx)?;
+    let Session { reads, receipt, terms, .. } = Session::of(ctx)?;
     reads.end().await;
     let caller = reads.caller.clone();
-    let (outcome, written) = reads.db.write(move |tx| Ok((access::identify_writer(tx, &caller)?, mutation(tx)?))).await;
+    let meet_terms = terms.admit(ctx)?;
+    let transaction = move |tx: &mut Tx| {
+        let writer = access::identify_writer(tx, &caller)?;
+        meet_terms(tx)?;
+        Ok((writer, mutation(tx)?))
+    };
+    let (outcome, written) = reads.db.write(transaction).await;
     receipt.lock().extend(written);
     let (writer, value) = outcome?;
     *reads.writer.lock() = Some(writer);

@@ -1,26 +1,29 @@
 //! Routes, credentials and health. The only home of axum.
 
 mod auth;
+mod cors;
+mod front;
 mod graphiql;
 mod graphql;
+mod guesses;
 mod health;
 mod refusal;
 mod server;
+mod stream;
+mod traffic;
 
 use std::sync::Arc;
 
 use axum::{
     Router,
-    extract::{Request, State},
-    middleware::{self, Next},
-    response::{IntoResponse, Response},
-    routing::get,
+    extract::State,
+    routing::{any, get},
 };
 
 pub use server::Server;
 
 use crate::{
-    base::Error,
+    base::{Error, Result},
     domain::{access::SecretHash, db::Db},
     graphql::Api,
 };
@@ -36,6 +39,15 @@ pub struct HttpSettings {
     #[arg(long, env = "INSPECTOR_GRAPHIQL", default_value_t = true, action = clap::ArgAction::Set)]
     #[arg(num_args = 0..=1, default_missing_value = "true", value_parser = clap::builder::BoolishValueParser::new())]
     pub graphiql: bool,
+
+    /// A site whose pages may call this server, such as https://app.example.org. Repeat it, or use commas. `*` lets
+    /// any site call, though without cookies
+    #[arg(long = "cors-origin", env = "INSPECTOR_CORS_ORIGIN", value_name = "ORIGIN")]
+    #[arg(value_delimiter = ',', value_parser = cors::origin)]
+    pub cors_origins: Vec<String>,
+
+    #[command(flatten)]
+    pub limits: traffic::TrafficLimits,
 }
 
 /// What the routes work with.
@@ -44,26 +56,25 @@ pub struct Services {
     pub db: Db,
     pub operator_token: SecretHash,
     pub settings: HttpSettings,
+    pub traffic: Arc<traffic::Traffic>,
+}
+
+impl Services {
+    /// A server that has lost the log would serve old data, so it serves nothing.
+    fn check_running(&self) -> Result<()> {
+        match self.db.replica().status().phase.stop_reason() {
+            Some(reason) => Err(Error::unavailable(format!("This server has stopped: {reason}."))),
+            None => Ok(()),
+        }
+    }
 }
 
 type Shared = State<Arc<Services>>;
 
 fn router(services: Arc<Services>) -> Router {
-    let mut routes = Router::new().route("/graphql", get(graphql::handle).post(graphql::handle));
+    let mut routes = Router::new().route("/graphql", any(graphql::handle));
     if services.settings.graphiql {
         routes = routes.merge(graphiql::routes());
     }
-    routes
-        .layer(middleware::from_fn_with_state(services.clone(), refuse_once_stopped))
-        .route("/healthz", get(health::handle))
-        .with_state(services)
-}
-
-/// A server that has lost the log would serve old data, so it serves nothing.
-async fn refuse_once_stopped(State(services): Shared, request: Request, next: Next) -> Response {
-    let reason = services.db.replica().status().phase.stop_reason().map(str::to_owned);
-    match reason {
-        Some(reason) => Error::unavailable(format!("This server has stopped: {reason}.")).into_response(),
-        None => next.run(request).await,
-    }
+    routes.route("/healthz", get(health::handle)).with_state(services)
 }

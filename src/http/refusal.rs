@@ -6,6 +6,7 @@ use axum::{
     response::{IntoResponse, Response},
 };
 
+use super::traffic::RATE_LIMITED;
 use crate::{
     base::{Code, Error},
     graphql::error_json,
@@ -13,17 +14,24 @@ use crate::{
 
 impl IntoResponse for Error {
     fn into_response(self) -> Response {
+        let detail = |key| self.details.iter().find(|(name, _)| *name == key).map(|(_, value)| value);
+        let retry = (header::RETRY_AFTER, detail("retryAfter").and_then(|wait| wait.as_u64()).unwrap_or(1).into());
         let (status, extra) = match self.code {
-            Code::Unauthenticated => (StatusCode::UNAUTHORIZED, Some((header::WWW_AUTHENTICATE, "Bearer"))),
+            Code::Unauthenticated => {
+                (StatusCode::UNAUTHORIZED, Some((header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"))))
+            }
             Code::Forbidden => (StatusCode::FORBIDDEN, None),
             Code::NotFound => (StatusCode::NOT_FOUND, None),
             Code::Invalid => (StatusCode::BAD_REQUEST, None),
             Code::Conflict => (StatusCode::CONFLICT, None),
-            Code::Unavailable | Code::NotDurable => (StatusCode::SERVICE_UNAVAILABLE, Some((header::RETRY_AFTER, "1"))),
+            Code::Unavailable if detail("reason").is_some_and(|reason| reason == RATE_LIMITED) => {
+                (StatusCode::TOO_MANY_REQUESTS, Some(retry))
+            }
+            Code::Unavailable | Code::NotDurable => (StatusCode::SERVICE_UNAVAILABLE, Some(retry)),
             Code::Internal => (StatusCode::INTERNAL_SERVER_ERROR, None),
         };
         let mut response = (status, Json(error_json(self))).into_response();
-        response.headers_mut().extend(extra.map(|(name, value)| (name, HeaderValue::from_static(value))));
+        response.headers_mut().extend(extra);
         response
     }
 }

@@ -1,63 +1,73 @@
 //! The listener. It answers 503 from the moment it is bound until it is given its services.
 
-use std::{
-    net::SocketAddr,
-    sync::{Arc, OnceLock},
-    time::Duration,
-};
+use std::{convert::Infallible, net::SocketAddr, pin::pin, sync::Arc, time::Duration};
 
 use anyhow::{Context, Result};
-use axum::{Router, extract::Request, response::IntoResponse, serve::ListenerExt};
-use tokio::{net::TcpListener, task::JoinSet};
-use tokio_util::sync::CancellationToken;
-use tower::ServiceExt;
+use axum::response::IntoResponse;
+use hyper::{server::conn::http1, service::service_fn};
+use hyper_util::rt::{TokioIo, TokioTimer};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use tokio::{
+    net::{TcpListener, TcpStream},
+    sync::Semaphore,
+    task::JoinSet,
+};
 
-use super::{HttpSettings, Services, health::Health};
-use crate::base::Error;
+use super::{
+    HttpSettings, Services,
+    front::Front,
+    stream::ClientStream,
+    traffic::{Seat, Traffic},
+};
+use crate::base::{Clock, Error};
 
 /// How long requests in flight get to finish at shutdown.
 const GRACE: Duration = Duration::from_secs(15);
+/// Bounds a request's line and headers, and what one connection buffers.
+const LARGEST_HEAD: usize = 96 << 10;
+/// How many connections past the limit are told so at once, and how long each gets. Others are just closed.
+const MOST_REFUSALS: usize = 128;
+const REFUSAL_TIME: Duration = Duration::from_secs(2);
 
 /// Dropping it stops listening at once.
 pub struct Server {
     address: SocketAddr,
-    routes: Arc<OnceLock<Router>>,
-    closing: CancellationToken,
-    task: JoinSet<()>,
+    front: Arc<Front>,
+    accepting: JoinSet<()>,
 }
 
 impl Server {
-    pub async fn listen(settings: &HttpSettings) -> Result<Self> {
+    pub async fn listen(settings: &HttpSettings, clock: &Clock) -> Result<Self> {
         let listener = TcpListener::bind(&settings.listen)
             .await
             .with_context(|| format!("cannot listen on {}; choose another address with --listen", settings.listen))?;
         let address = listener.local_addr()?;
-        let (routes, closing, mut task) =
-            (Arc::new(OnceLock::<Router>::new()), CancellationToken::new(), JoinSet::new());
-        let ready = routes.clone();
-        let gate = Router::new().fallback(async move |request: Request| match ready.get() {
-            Some(routes) => routes.clone().oneshot(request).await.into_response(),
-            None if request.uri().path() == "/healthz" => Health::starting().into_response(),
-            None => Error::unavailable("The server is starting. Try again shortly.").into_response(),
-        });
-        let listener = listener.tap_io(|socket| drop(socket.set_nodelay(true)));
-        let serving = axum::serve(listener, gate).with_graceful_shutdown(closing.clone().cancelled_owned());
-        task.spawn(async move { drop(serving.await) });
-        Ok(Self { address, routes, closing, task })
+        allow_all_open_files();
+        let front = Arc::new(Front::new(settings, Traffic::new(settings.limits.clone(), clock)));
+        let mut accepting = JoinSet::new();
+        accepting.spawn(accept(listener, front.clone()));
+        Ok(Self { address, front, accepting })
     }
 
     pub fn address(&self) -> SocketAddr {
         self.address
     }
 
-    pub fn open(&self, services: Services) {
-        self.routes.get_or_init(|| super::router(Arc::new(services)));
+    pub fn traffic(&self) -> Arc<Traffic> {
+        self.front.traffic.clone()
     }
 
-    /// Stops accepting, and waits for requests in flight.
+    pub fn open(&self, services: Services) {
+        self.front.open(Arc::new(services));
+    }
+
+    /// Stops accepting, closes WebSockets, and waits for requests in flight.
     pub async fn close(&mut self) {
-        self.closing.cancel();
-        if tokio::time::timeout(GRACE, self.task.join_next()).await.is_err() {
+        let traffic = &self.front.traffic;
+        self.accepting.shutdown().await;
+        traffic.closing.cancel();
+        traffic.tasks.close();
+        if tokio::time::timeout(GRACE, traffic.tasks.wait()).await.is_err() {
             tracing::warn!("some requests did not finish in time");
         }
     }
@@ -65,6 +75,59 @@ impl Server {
 
 impl Drop for Server {
     fn drop(&mut self) {
-        self.closing.cancel();
+        self.front.traffic.closing.cancel();
     }
+}
+
+/// The usual soft limit of 1,024 would run out before `--max-connections` does.
+fn allow_all_open_files() {
+    let maximum = getrlimit(Resource::Nofile).maximum;
+    setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum }).ok();
+}
+
+async fn accept(listener: TcpListener, front: Arc<Front>) {
+    let refusals = Arc::new(Semaphore::new(MOST_REFUSALS));
+    loop {
+        let (stream, peer) = match listener.accept().await {
+            Ok(accepted) => accepted,
+            Err(cause) => {
+                tracing::warn!(%cause, "cannot accept a connection");
+                tokio::time::sleep(Duration::from_millis(100)).await;
+                continue;
+            }
+        };
+        match front.traffic.seat(peer.ip()) {
+            Ok(seat) => drop(front.traffic.tasks.spawn(serve(stream, peer, seat, front.clone()))),
+            Err(refusal) => {
+                if let Ok(place) = refusals.clone().try_acquire_owned() {
+                    tokio::spawn(refuse(ClientStream::new(stream, place, REFUSAL_TIME), refusal));
+                }
+            }
+        }
+    }
+}
+
+fn protocol(patience: Duration) -> http1::Builder {
+    let mut protocol = http1::Builder::new();
+    // The time for headers runs from the end of the last response, so it also ends an idle connection.
+    protocol.timer(TokioTimer::new()).header_read_timeout(patience).max_buf_size(LARGEST_HEAD);
+    protocol
+}
+
+async fn serve(stream: TcpStream, peer: SocketAddr, seat: Seat, front: Arc<Front>) {
+    let patience = front.traffic.limits.idle_timeout;
+    // A token of its own, so that connections do not contend for one lock each time that they wake.
+    let closing = front.traffic.closing.child_token();
+    let stream = TokioIo::new(ClientStream::new(stream, seat, patience));
+    let service = service_fn(move |request| front.clone().answer(peer.ip(), request));
+    let mut connection = pin!(protocol(patience).serve_connection(stream, service).with_upgrades());
+    if closing.run_until_cancelled(connection.as_mut()).await.is_none() {
+        connection.as_mut().graceful_shutdown();
+        connection.await.ok();
+    }
+}
+
+async fn refuse(stream: ClientStream, refusal: Error) {
+    let service = service_fn(move |_| std::future::ready(Ok::<_, Infallible>(refusal.clone().into_response())));
+    protocol(REFUSAL_TIME).keep_alive(false).serve_connection(TokioIo::new(stream), service).await.ok();
 }

@@ -15,5 +15,6 @@ mod paging;
 mod reuse;
 mod support;
 mod takeover;
+mod transport;
 mod upkeep;
 mod wire;

@@ -130,6 +130,16 @@ diesel::table! {
 }
 
 diesel::table! {
+    idempotency_keys (caller, key, field) {
+        caller -> Text,
+        key -> Text,
+        field -> Text,
+        request_hash -> Text,
+        expires_at -> BigInt,
+    }
+}
+
+diesel::table! {
     reciters (reciter_id) {
         reciter_id -> Text,
         name_en -> Text,

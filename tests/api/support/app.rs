@@ -77,6 +77,8 @@ impl TestApp {
     pub fn builder() -> Builder {
         let builder = Builder { bucket: Arc::default(), clock: Clock::system(), flags: Vec::new(), disk: None };
         let operator = format!("--operator-token={OPERATOR_TOKEN}");
+        // The clock stands still, so an allowance would never fill again.
+        let builder = builder.flag("--anonymous-write-rate=1000000");
         // Upkeep by the timer would make the bucket's contents depend on how fast a test runs.
         builder.at("2026-01-05T09:00:00Z").flag("--listen=127.0.0.1:0").flag("--mirror-interval=1h").flag(&operator)
     }

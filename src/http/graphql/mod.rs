@@ -1,0 +1,138 @@
+//! GraphQL over HTTP, as its specification has it.
+
+mod media_type;
+mod params;
+mod run;
+
+use async_graphql::parser::types::OperationType;
+use axum::{
+    Extension,
+    body::Body,
+    extract::{Request, State},
+    http::{
+        HeaderMap, HeaderName, HeaderValue, Method, StatusCode,
+        header::{ALLOW, CACHE_CONTROL, CONTENT_TYPE, ETAG, IF_NONE_MATCH, VARY},
+    },
+    response::{IntoResponse, Response},
+};
+use serde_json::json;
+
+use self::media_type::MediaType;
+use super::{Shared, traffic::Visitor};
+use crate::{
+    base::{Code, Error},
+    domain::access::Caller,
+    graphql::{Asker, WriteTerms, error_json},
+};
+
+const IDEMPOTENCY_KEY: HeaderName = HeaderName::from_static("idempotency-key");
+
+/// Why a request was not run.
+enum Refusal {
+    Whole(Error),
+    /// It is not a GraphQL request, for a reason that HTTP has a status for.
+    Malformed(StatusCode, Error),
+    Method {
+        allowed: &'static str,
+        message: &'static str,
+    },
+    /// Its document or variables are wrong, and this is the body that says how.
+    Invalid(serde_json::Value),
+}
+
+impl From<Error> for Refusal {
+    fn from(error: Error) -> Self {
+        Self::Whole(error)
+    }
+}
+
+impl Refusal {
+    fn malformed(status: StatusCode, message: impl Into<String>) -> Self {
+        Self::Malformed(status, Error::new(Code::Invalid, message))
+    }
+
+    fn respond(self, media_type: MediaType) -> Response {
+        let mut response = match self {
+            Self::Whole(error) => error.into_response(),
+            Self::Malformed(status, error) => (status, error).into_response(),
+            Self::Method { allowed, message } => {
+                (StatusCode::METHOD_NOT_ALLOWED, [(ALLOW, allowed)], Error::new(Code::Invalid, message)).into_response()
+            }
+            Self::Invalid(body) => (media_type.status_without_data(), body.to_string()).into_response(),
+        };
+        response.headers_mut().insert(CONTENT_TYPE, media_type.header());
+        response
+    }
+}
+
+pub async fn handle(
+    shared: Shared,
+    Extension(visitor): Extension<Visitor>,
+    caller: Caller,
+    request: Request,
+) -> Response {
+    let Some(media_type) = MediaType::accepted(request.headers()) else {
+        let message = "Accept must allow application/graphql-response+json or application/json.";
+        return Refusal::malformed(StatusCode::NOT_ACCEPTABLE, message).respond(MediaType::Json);
+    };
+    answer(shared, visitor, caller, request, media_type).await.unwrap_or_else(|refusal| refusal.respond(media_type))
+}
+
+async fn answer(
+    State(services): Shared,
+    visitor: Visitor,
+    caller: Caller,
+    request: Request,
+    media_type: MediaType,
+) -> Result<Response, Refusal> {
+    let (head, body) = request.into_parts();
+    let (request, _room) = match head.method {
+        Method::POST => params::from_body(&head.headers, body, &services.traffic).await?,
+        Method::GET | Method::HEAD => (params::from_url(&head.uri)?, None),
+        _ => return Err(Refusal::Method { allowed: "GET, HEAD, POST", message: "Send GraphQL by POST or GET." }),
+    };
+    let writes = match head.headers.get(IDEMPOTENCY_KEY) {
+        Some(key) => WriteTerms::keyed(key.to_str().unwrap_or_default(), &request)?,
+        None => WriteTerms::default(),
+    };
+    let operation = services.api.prepare(request).map_err(|errors| Refusal::Invalid(json!({ "errors": errors })))?;
+    let is_post = head.method == Method::POST;
+    match operation.kind() {
+        OperationType::Mutation if !is_post => {
+            return Err(Refusal::Method { allowed: "POST", message: "Send a mutation by POST." });
+        }
+        OperationType::Subscription => {
+            let message = "A subscription needs a WebSocket. Open one at this address with graphql-transport-ws.";
+            return Err(Refusal::Invalid(error_json(Error::new(Code::Invalid, message))));
+        }
+        _ => {}
+    }
+    let no_cache = listed(&head.headers, CACHE_CONTROL).any(|directive| directive.eq_ignore_ascii_case("no-cache"));
+    let answer = run::once(&services, visitor, operation, Asker { caller, no_cache, writes }).await?;
+
+    let mut response = Response::new(Body::from(answer.body.clone()));
+    response.headers_mut().insert(CONTENT_TYPE, media_type.header());
+    Ok(if is_post { response } else { revalidated(response, answer.etag(), &head.headers) })
+}
+
+/// Lets the client's own cache keep an answer, provided that it asks each time whether it still holds.
+fn revalidated(response: Response, etag: &str, request: &HeaderMap) -> Response {
+    let unchanged = listed(request, IF_NONE_MATCH).any(|held| held == "*" || held.trim_start_matches("W/") == etag);
+    let caching = [
+        (CACHE_CONTROL, HeaderValue::from_static("private, no-cache")),
+        (VARY, HeaderValue::from_static("accept, authorization, cookie")),
+    ];
+    // Weak, because one tag covers the plain body and the compressed one.
+    let etag = [(ETAG, format!("W/{etag}"))];
+    if unchanged {
+        (StatusCode::NOT_MODIFIED, caching, etag).into_response()
+    } else {
+        (caching, etag, response).into_response()
+    }
+}
+
+/// The items of a header that is a list.
+fn listed(headers: &HeaderMap, name: HeaderName) -> impl Iterator<Item = &str> {
+    let lines = headers.get_all(name).into_iter().filter_map(|line| line.to_str().ok());
+    lines.flat_map(|line| line.split(',')).map(str::trim).filter(|item| !item.is_empty())
+}

@@ -1,0 +1,60 @@
+//! Counts open connections, in all and by visitor.
+
+use std::{
+    collections::{HashMap, hash_map::Entry},
+    sync::Arc,
+};
+
+use parking_lot::Mutex;
+use tokio::sync::OwnedSemaphorePermit;
+
+use super::{Places, RATE_LIMITED, TrafficLimits, Visitor};
+use crate::base::{Error, Result};
+
+pub struct Connections {
+    all: Places,
+    most_each: u32,
+    open: Mutex<HashMap<Visitor, u32>>,
+}
+
+/// Held for as long as its connection is open.
+pub struct Seat {
+    connections: Arc<Connections>,
+    visitor: Option<Visitor>,
+    _place: OwnedSemaphorePermit,
+}
+
+impl Connections {
+    pub fn new(limits: &TrafficLimits) -> Arc<Self> {
+        let all = Places::new("connections", "--max-connections", limits.max_connections.get());
+        Arc::new(Self { all, most_each: limits.max_connections_per_address.get(), open: Mutex::default() })
+    }
+
+    /// `visitor` is `None` for a proxy, which speaks for many.
+    pub fn seat(self: &Arc<Self>, visitor: Option<Visitor>) -> Result<Seat> {
+        let place = self.all.take()?;
+        if let Some(visitor) = visitor {
+            let mut open = self.open.lock();
+            let count = open.entry(visitor).or_default();
+            if *count >= self.most_each {
+                let flag = "--max-connections-per-address";
+                let message = format!("Your address has too many connections: {flag} is {count}. Close some.");
+                return Err(Error::unavailable(message).with("reason", RATE_LIMITED).with("limit", flag));
+            }
+            *count += 1;
+        }
+        Ok(Seat { connections: self.clone(), visitor, _place: place })
+    }
+}
+
+impl Drop for Seat {
+    fn drop(&mut self) {
+        let mut open = self.connections.open.lock();
+        if let Some(Entry::Occupied(mut count)) = self.visitor.map(|visitor| open.entry(visitor)) {
+            *count.get_mut() -= 1;
+            if *count.get() == 0 {
+                count.remove();
+            }
+        }
+    }
+}

@@ -1,0 +1,37 @@
+//! How requests reach the schema: HTTP, WebSockets, and the limits on both.
+
+mod http;
+mod idempotency;
+mod limits;
+
+use reqwest::{RequestBuilder, Response};
+
+use crate::support::*;
+
+fn header<'a>(response: &'a Response, name: &str) -> &'a str {
+    response.headers().get(name).map_or("", |value| value.to_str().unwrap())
+}
+
+/// The status and the body.
+async fn sent(request: RequestBuilder) -> (u16, Value) {
+    let response = request.send().await.unwrap();
+    (response.status().as_u16(), response.json().await.unwrap())
+}
+
+/// Holds the next push until what this returns is notified.
+fn hold_next_push(app: &TestApp) -> std::sync::Arc<tokio::sync::Notify> {
+    let release = std::sync::Arc::default();
+    app.bucket.script("db/log/0000/", Fault::Hold(std::sync::Arc::clone(&release)));
+    release
+}
+
+/// Starts adding a reciter, and returns once that is committed here and held back from the bucket.
+async fn held_write(app: &TestApp, slug: &'static str) -> impl AsyncFnOnce() + use<> {
+    let (release, operator) = (hold_next_push(app), app.operator());
+    let writing = tokio::spawn(async move { operator.add_reciter(slug).await });
+    eventually("the push is held", async || app.bucket.script_is_done()).await;
+    async move || {
+        release.notify_one();
+        writing.await.unwrap();
+    }
+}
