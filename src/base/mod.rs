@@ -5,6 +5,8 @@ pub mod engine;
 mod error;
 mod id;
 mod page;
+#[cfg(test)]
+pub mod properties;
 mod random;
 mod safe_int;
 mod search;

@@ -17,6 +17,9 @@ mod start;
 mod status;
 pub mod wal;
 
+#[cfg(test)]
+mod properties;
+
 use std::{collections::BTreeMap, time::Duration};
 
 pub use files::{DatabaseFiles, Identity, Stamp};

@@ -17,7 +17,7 @@ const FRAME_HEADER_SIZE: usize = 24;
 const FRAME_SIZE: usize = FRAME_HEADER_SIZE + PAGE_SIZE;
 /// The lowest bit, left out here, gives the byte order of checksums.
 const MAGIC: u32 = 0x377f_0682;
-/// A commit that claims to grow the file by more pages than this, without writing them, is corrupt.
+/// Commits that between them claim to grow the file by more pages than this, without writing them, are corrupt.
 const MOST_UNWRITTEN_PAGES: usize = 1 << 14;
 
 /// The file that SQLite keeps beside `database` under `suffix`.
@@ -68,7 +68,7 @@ impl WalReader {
         let mut at = self.position.filter(|position| position.salt == salt).unwrap_or(top);
 
         let (mut committed, mut open) = (None::<Changes>, Changes::default());
-        let mut frame = [0; FRAME_SIZE];
+        let (mut frame, mut room) = ([0; FRAME_SIZE], MOST_UNWRITTEN_PAGES);
         loop {
             match file.read_exact_at(&mut frame, at.offset) {
                 Err(cause) if cause.kind() == ErrorKind::UnexpectedEof => break,
@@ -87,7 +87,7 @@ impl WalReader {
             open.pages.insert(number, Box::new(page.try_into()?));
             // Frames after the last commit frame were rolled back.
             if size_after_commit != 0 {
-                self.close_commit(&mut open, size_after_commit)?;
+                self.close_commit(&mut open, size_after_commit, &mut room)?;
                 committed.get_or_insert_default().absorb(std::mem::take(&mut open));
                 self.position = Some(at);
             }
@@ -96,9 +96,10 @@ impl WalReader {
     }
 
     /// SQLite may grow the file by pages that it frees again and never writes. They are zeros.
-    fn close_commit(&mut self, commit: &mut Changes, page_count: u32) -> Result<()> {
+    fn close_commit(&mut self, commit: &mut Changes, page_count: u32, room: &mut usize) -> Result<()> {
         let grown = page_count.saturating_sub(self.page_count) as usize;
-        ensure!(grown <= commit.pages.len() * 1024 + MOST_UNWRITTEN_PAGES, "a commit claims {page_count} pages");
+        *room += commit.pages.len() * 1024;
+        *room = room.checked_sub(grown).with_context(|| format!("a commit claims {page_count} pages"))?;
         for number in (self.page_count..page_count).map(|before| before + 1) {
             commit.pages.entry(number).or_insert_with(|| Box::new([0; PAGE_SIZE]));
         }
@@ -107,7 +108,7 @@ impl WalReader {
     }
 }
 
-fn checksum((mut first, mut second): (u32, u32), bytes: &[u8], big_endian: bool) -> (u32, u32) {
+pub(super) fn checksum((mut first, mut second): (u32, u32), bytes: &[u8], big_endian: bool) -> (u32, u32) {
     let word = |bytes| if big_endian { u32::from_be_bytes(bytes) } else { u32::from_le_bytes(bytes) };
     for &[a, b, c, d, e, f, g, h] in bytes.as_chunks().0 {
         first = first.wrapping_add(word([a, b, c, d])).wrapping_add(second);
