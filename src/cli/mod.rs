@@ -1,6 +1,7 @@
 //! Subcommands. Results go to standard output, logs and progress to standard error.
 
 mod client;
+mod help;
 mod logging;
 mod progress;
 mod serve;
@@ -13,7 +14,7 @@ use clap::Parser;
 use crate::{app::Settings, base::Refusal, graphql};
 
 #[derive(Parser)]
-#[command(name = "inspector", version, about, max_term_width = 120)]
+#[command(name = "inspector", version, about, after_help = help::EXAMPLES, max_term_width = 120)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -28,6 +29,12 @@ enum Command {
     Serve(Box<Settings>),
     /// Print the GraphQL schema
     Schema,
+    /// Print a script that completes this command in a shell
+    #[command(after_help = help::INSTALLING_COMPLETIONS)]
+    Completions {
+        /// The shell to complete in
+        shell: clap_complete::Shell,
+    },
 }
 
 /// Runs the `inspector` command. It exits with 0 for success, 1 for a failure, and 2 for a refusal
@@ -50,6 +57,7 @@ async fn run(command: Command) -> Result<()> {
     match command {
         Command::Serve(settings) => serve::run(*settings).await,
         Command::Schema => print(&graphql::sdl()),
+        Command::Completions { shell } => print(&help::completions(shell)?),
     }
 }
 
