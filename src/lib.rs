@@ -11,6 +11,7 @@ mod cli;
 mod domain;
 mod graphql;
 mod http;
+mod media;
 mod replica;
 
 pub use cli::main;
