@@ -8,4 +8,5 @@ pub mod catalog;
 pub mod db;
 pub mod guides;
 pub mod idempotency;
+pub mod reports;
 pub mod viewer;

@@ -13,6 +13,7 @@ mod errors;
 mod guides;
 mod node;
 mod operation;
+mod reports;
 mod roots;
 mod session;
 mod slow_lane;

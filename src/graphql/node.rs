@@ -10,6 +10,7 @@ use crate::{
         audit::{self, Transition},
         catalog::{self, Delivery, Reciter},
         db::Read,
+        reports::{self, Report},
     },
 };
 
@@ -37,6 +38,7 @@ macro_rules! nodes {
 nodes! {
     Delivery => |read, slug| catalog::delivery(read, &slug),
     Reciter => |read, slug| catalog::reciter(read, &slug),
+    Report => reports::report,
     Token => |read, key| access::token(read, &key),
     Transition => audit::transition,
     User => |read, subject| access::user(read, &subject),

@@ -11,6 +11,7 @@ pub struct Query(
     super::node::NodeQuery,
     super::access::AccessQuery,
     super::activity::ActivityQuery,
+    super::reports::ReportQuery,
     super::catalog::CatalogQuery,
     super::audit::AuditQuery,
 );
@@ -23,6 +24,7 @@ pub struct Mutation(
     super::access::AccessMutation,
     super::activity::ActivityMutation,
     super::guides::GuideMutation,
+    super::reports::ReportMutation,
     super::catalog_mutations::CatalogMutation,
 );
 

@@ -12,6 +12,7 @@ mod executable;
 mod guides;
 mod interop;
 mod paging;
+mod reports;
 mod reuse;
 mod support;
 mod takeover;

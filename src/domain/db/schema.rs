@@ -341,5 +341,6 @@ diesel::allow_tables_to_appear_in_same_query!(
     requests,
     role_assignments,
     transitions,
+    ts_reports,
     users,
 );

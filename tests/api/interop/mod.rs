@@ -3,6 +3,7 @@
 
 mod minio;
 mod sample_database;
+mod sample_reports;
 
 use std::{
     path::{Path, PathBuf},
