@@ -24,6 +24,7 @@ pub mod internals {
         base::{Clock, Random, Timestamp},
         bucket::{Blob, Bucket, Condition, DirectoryBucket, ETag, Entry, Object, Put, S3Bucket, S3Endpoint},
         domain::audit::content_hash,
+        domain::runs::{reclaim, watch},
         replica::{Phase, ltx},
     };
 }

@@ -13,7 +13,11 @@ pub use storage::{Storage, StorageSettings};
 use crate::{
     base::{Clock, Random},
     bucket::Bucket,
-    domain::db::Db,
+    domain::{
+        db::Db,
+        library::{Library, MediaFlags},
+        runs::Background,
+    },
     graphql::{Api, QueryLimits},
     http::{HttpSettings, Server, Services},
     replica::{self, Phase, ReplicaSettings, Workers},
@@ -38,6 +42,9 @@ pub struct Settings {
 
     #[command(flatten)]
     pub query_limits: QueryLimits,
+
+    #[command(flatten)]
+    pub media: MediaFlags,
 }
 
 /// What the server takes from outside, and tests replace.
@@ -58,6 +65,8 @@ impl World {
 /// A running server. Dropping it without [`App::shut_down`] is a crash.
 pub struct App {
     server: Server,
+    background: Background,
+    library: Library,
     workers: Workers,
     db: Db,
     operator_token: OperatorToken,
@@ -73,16 +82,19 @@ impl App {
 
         let log = storage.open_log(&world).await?;
         let (replica, workers) = replica::take_over(log, &settings.replica, storage.db_path()).await?.run().await;
-        let db = Db::open(storage.db_path(), replica, world.clock, world.random).await?;
+        let db = Db::open(storage.db_path(), replica, world.clock.clone(), world.random).await?;
+        let library = Library::open(db.clone(), world.clock, settings.media, storage.default_media_root()).await?;
+        let background = Background::start(&library);
 
         server.open(Services {
-            api: Api::new(db.clone(), settings.query_limits),
+            api: Api::new(db.clone(), library.clone(), settings.query_limits),
             db: db.clone(),
+            library: library.clone(),
             operator_token: operator_token.hash.clone(),
             settings: settings.http,
             traffic: server.traffic(),
         });
-        Ok(Self { server, workers, db, operator_token, storage })
+        Ok(Self { server, background, library, workers, db, operator_token, storage })
     }
 
     pub fn address(&self) -> SocketAddr {
@@ -91,6 +103,10 @@ impl App {
 
     pub fn db(&self) -> &Db {
         &self.db
+    }
+
+    pub fn library(&self) -> &Library {
+        &self.library
     }
 
     pub fn storage(&self) -> &Storage {
@@ -109,7 +125,9 @@ impl App {
 
     /// Finishes requests in flight, pushes, and refreshes the mirror.
     pub async fn shut_down(mut self) -> Result<()> {
+        self.background.stop();
         self.server.close().await;
+        self.background.finish().await;
         self.db.close().await;
         self.workers.finish().await
     }

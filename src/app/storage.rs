@@ -116,6 +116,11 @@ impl Storage {
         &self.db_path
     }
 
+    /// A throwaway database's recordings go with it.
+    pub fn default_media_root(&self) -> PathBuf {
+        self.throwaway.as_ref().map_or(self.data_dir.as_path(), TempDir::path).join("media")
+    }
+
     /// `None` for a throwaway database.
     pub fn bucket(&self) -> Option<&Location> {
         self.throwaway.is_none().then_some(&self.bucket)

@@ -34,6 +34,11 @@ impl<T: Entity> Id<T> {
         Self(T::id_of(key), PhantomData)
     }
 
+    /// An id that came some other way than as an argument.
+    pub fn from_text(id: String) -> Self {
+        Self(ID(id), PhantomData)
+    }
+
     /// `NOT_FOUND` for anything but the id of a `T`.
     pub fn key(&self) -> Result<T::Key> {
         split_id(&self.0)

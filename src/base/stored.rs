@@ -70,7 +70,7 @@ pub(crate) use stored_enum;
 
 /// A JSON column: compact, with keys in the order written and non-ASCII text raw.
 /// Empty text and `null` read as the default. So does text that does not fit, with a warning.
-#[derive(Debug, Clone, Default, PartialEq, AsExpression, FromSqlRow)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, AsExpression, FromSqlRow)]
 #[diesel(sql_type = Text)]
 pub struct Json<T>(pub T);
 

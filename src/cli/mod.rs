@@ -1,8 +1,10 @@
 //! Subcommands. Results go to standard output, logs and progress to standard error.
 
 mod client;
+mod folders;
 mod help;
 mod logging;
+mod media;
 mod progress;
 mod serve;
 
@@ -27,6 +29,10 @@ struct Cli {
 enum Command {
     /// Restore the database from the bucket, migrate it and serve GraphQL
     Serve(Box<Settings>),
+    /// Scan, submit and check the recordings of a running server
+    Media(media::Media),
+    /// Take over a legacy list of media folders
+    Folders(folders::Folders),
     /// Print the GraphQL schema
     Schema,
     /// Print a script that completes this command in a shell
@@ -56,6 +62,8 @@ pub fn main() -> ExitCode {
 async fn run(command: Command) -> Result<()> {
     match command {
         Command::Serve(settings) => serve::run(*settings).await,
+        Command::Media(media) => media::run(media).await,
+        Command::Folders(folders) => folders::run(folders).await,
         Command::Schema => print(&graphql::sdl()),
         Command::Completions { shell } => print(&help::completions(shell)?),
     }

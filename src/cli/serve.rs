@@ -6,7 +6,11 @@ use crate::{
     bucket::Location,
 };
 
-pub async fn run(settings: Settings) -> Result<()> {
+pub async fn run(mut settings: Settings) -> Result<()> {
+    settings.media.read_plain_variables();
+    if matches!(settings.storage.bucket, Some(Location::S3 { .. })) && settings.media.media_root.is_none() {
+        tracing::warn!("recordings do not go to the bucket, so they go with this disk; set INSPECTOR_MEDIA_ROOT");
+    }
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     let mut told_to_stop = async || tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} };
     let has_graphiql = settings.http.graphiql;

@@ -9,4 +9,6 @@ pub mod db;
 pub mod guides;
 pub mod idempotency;
 pub mod reports;
+pub mod library;
+pub mod runs;
 pub mod viewer;

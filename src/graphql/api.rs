@@ -16,7 +16,7 @@ use super::{
 };
 use crate::{
     base::{Error, Result, engine::Meter},
-    domain::{access::Caller, db::Db},
+    domain::{access::Caller, db::Db, library::Library},
 };
 
 /// Who asks, and on what terms.
@@ -44,9 +44,9 @@ struct Runner {
 }
 
 impl Api {
-    pub fn new(db: Db, limits: QueryLimits) -> Self {
+    pub fn new(db: Db, library: Library, limits: QueryLimits) -> Self {
         // Every operation has been validated by the time that it runs.
-        let schema = roots::builder().validation_mode(ValidationMode::Fast).data(limits.clone()).finish();
+        let schema = roots::builder().validation_mode(ValidationMode::Fast).data(limits.clone()).data(library).finish();
         let (answers, too_costly) = (Answers::new(limits.answer_cache), Arc::new(limits.too_costly()));
         let runner = Arc::new(Runner { schema: schema.clone(), limits, answers, too_costly });
         Self { schema, db, planner: Planner::new(), runner, slow_lane: SlowLane::new() }

@@ -11,6 +11,8 @@ use crate::{
         catalog::{self, Delivery, Reciter},
         db::Read,
         reports::{self, Report},
+        library::{self, Folder, MediaItem, Project},
+        runs::{self, Run},
     },
 };
 
@@ -37,8 +39,12 @@ macro_rules! nodes {
 
 nodes! {
     Delivery => |read, slug| catalog::delivery(read, &slug),
+    Folder => |read, key| library::folder(read, &key),
+    MediaItem => |read, key| library::item(read, &key),
+    Project => |read, key| library::project(read, &key),
     Reciter => |read, slug| catalog::reciter(read, &slug),
     Report => reports::report,
+    Run => |read, key| runs::run(read, &key),
     Token => |read, key| access::token(read, &key),
     Transition => audit::transition,
     User => |read, subject| access::user(read, &subject),

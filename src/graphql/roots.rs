@@ -14,6 +14,8 @@ pub struct Query(
     super::reports::ReportQuery,
     super::catalog::CatalogQuery,
     super::audit::AuditQuery,
+    super::library::LibraryQuery,
+    super::runs::RunQuery,
 );
 
 /// Each field is one transaction, and the response leaves once the bucket holds them all.
@@ -26,6 +28,9 @@ pub struct Mutation(
     super::guides::GuideMutation,
     super::reports::ReportMutation,
     super::catalog_mutations::CatalogMutation,
+    super::library_mutations::LibraryMutation,
+    super::folder_mutations::FolderMutation,
+    super::runs::RunMutation,
 );
 
 pub type Schema = async_graphql::Schema<Query, Described<Mutation>, EmptySubscription>;

@@ -7,6 +7,7 @@ mod graphiql;
 mod graphql;
 mod guesses;
 mod health;
+mod media;
 mod refusal;
 mod server;
 mod stream;
@@ -24,7 +25,7 @@ pub use server::Server;
 
 use crate::{
     base::{Error, Result},
-    domain::{access::SecretHash, db::Db},
+    domain::{access::SecretHash, db::Db, library::Library},
     graphql::Api,
 };
 
@@ -54,6 +55,7 @@ pub struct HttpSettings {
 pub struct Services {
     pub api: Api,
     pub db: Db,
+    pub library: Library,
     pub operator_token: SecretHash,
     pub settings: HttpSettings,
     pub traffic: Arc<traffic::Traffic>,
@@ -73,6 +75,7 @@ type Shared = State<Arc<Services>>;
 
 fn router(services: Arc<Services>) -> Router {
     let mut routes = Router::new().route("/graphql", any(graphql::handle));
+    routes = routes.merge(media::routes());
     if services.settings.graphiql {
         routes = routes.merge(graphiql::routes());
     }

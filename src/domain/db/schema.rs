@@ -140,6 +140,142 @@ diesel::table! {
 }
 
 diesel::table! {
+    media_artifacts (id) {
+        id -> Text,
+        run_id -> Text,
+        kind -> Text,
+        path -> Text,
+        meta -> Text,
+        reclaimed_at -> Nullable<Text>,
+        reclaimed_bytes -> Nullable<BigInt>,
+    }
+}
+
+diesel::table! {
+    media_folders (id) {
+        id -> Text,
+        path -> Text,
+        project_id -> Nullable<Text>,
+        domain_pack -> Nullable<Text>,
+        watch -> Bool,
+    }
+}
+
+diesel::table! {
+    media_items (id) {
+        id -> Text,
+        source_path -> Text,
+        current_path -> Nullable<Text>,
+        media_folder_id -> Nullable<Text>,
+        membership -> Text,
+        sha256 -> Nullable<Text>,
+        integrity -> Text,
+        source_url -> Nullable<Text>,
+        submission_id -> Nullable<Text>,
+        size_bytes -> Nullable<BigInt>,
+        duration_seconds -> Nullable<Double>,
+        delivery_slug -> Nullable<Text>,
+        chapter -> Nullable<Integer>,
+        created_at -> Text,
+        trashed_at -> Nullable<Text>,
+        purged_at -> Nullable<Text>,
+    }
+}
+
+diesel::table! {
+    media_operation_files (operation_id, file_path) {
+        operation_id -> Text,
+        file_path -> Text,
+        file_kind -> Text,
+        status -> Text,
+        error_detail -> Nullable<Text>,
+    }
+}
+
+diesel::table! {
+    media_operations (id) {
+        id -> Text,
+        media_id -> Text,
+        operation_type -> Text,
+        state -> Text,
+        resume_state -> Nullable<Text>,
+        origin_path -> Nullable<Text>,
+        destination_path -> Nullable<Text>,
+        origin_digest -> Nullable<Text>,
+        error_code -> Nullable<Text>,
+        attempt_count -> Integer,
+        next_attempt_at -> Nullable<Text>,
+        claimed_by -> Nullable<Text>,
+        lease_expires_at -> Nullable<Text>,
+        restores_operation_id -> Nullable<Text>,
+        created_at -> Text,
+    }
+}
+
+diesel::table! {
+    media_projects (id) {
+        id -> Text,
+        name -> Text,
+        description -> Nullable<Text>,
+        vocabulary -> Nullable<Text>,
+        corrections -> Nullable<Text>,
+    }
+}
+
+diesel::table! {
+    media_results (run_id) {
+        run_id -> Text,
+        worker_name -> Text,
+        worker_version -> Text,
+        corrector_version -> Integer,
+        segments -> Text,
+        digest -> Text,
+        created_at -> Text,
+    }
+}
+
+diesel::table! {
+    media_runs (id) {
+        seq -> BigInt,
+        id -> Text,
+        media_item_id -> Text,
+        status -> Text,
+        domain_pack -> Nullable<Text>,
+        provenance -> Nullable<Text>,
+        sidecar -> Nullable<Text>,
+        operator_notes -> Nullable<Text>,
+        max_speakers -> Nullable<Integer>,
+        num_speakers -> Nullable<Integer>,
+        rerun_of -> Nullable<Text>,
+        attempts -> Integer,
+        lease_hash -> Nullable<Text>,
+        lease_expires_at -> Nullable<Text>,
+        input_sha256 -> Nullable<Text>,
+        duration_seconds -> Nullable<Double>,
+        error_code -> Nullable<Text>,
+        error_message -> Nullable<Text>,
+        created_at -> Text,
+        updated_at -> Text,
+    }
+}
+
+diesel::table! {
+    media_settings (id) {
+        id -> Integer,
+        library_id -> Nullable<Text>,
+        vocabulary -> Text,
+        corrections -> Text,
+        watch -> Bool,
+    }
+}
+
+diesel::joinable!(media_artifacts -> media_runs (run_id));
+diesel::joinable!(media_operations -> media_items (media_id));
+diesel::joinable!(media_runs -> media_items (media_item_id));
+
+diesel::allow_tables_to_appear_in_same_query!(media_artifacts, media_items, media_operations, media_runs);
+
+diesel::table! {
     reciters (reciter_id) {
         reciter_id -> Text,
         name_en -> Text,

@@ -4,6 +4,7 @@ mod app;
 mod bucket;
 mod client;
 mod fixtures;
+mod media;
 mod process;
 mod sqlite;
 
@@ -13,6 +14,7 @@ pub use app::{Builder, OPERATOR_TOKEN, TestApp};
 pub use bucket::{FakeBucket, Fault};
 pub use client::Client;
 pub use fixtures::*;
+pub use media::*;
 pub use process::{Process, inspector};
 pub use serde_json::{Value, json};
 pub use sqlite::SqliteFile;

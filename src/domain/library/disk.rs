@@ -1,0 +1,247 @@
+//! Every call on a file under the media root. None follows a link, and none runs before the root check.
+
+mod staged;
+
+use std::{
+    fs::File,
+    io::{self, ErrorKind, Read as _, Write as _},
+    path::{Path, PathBuf},
+};
+
+use cap_fs_ext::{DirExt, FollowSymlinks, OpenOptionsFollowExt, OpenOptionsSyncExt};
+use cap_std::{
+    ambient_authority,
+    fs::{Dir, MetadataExt, OpenOptions},
+};
+use sha2::{Digest as _, Sha256};
+
+pub use staged::Staged;
+
+use super::paths::{ARTIFACTS, CurrentPath, MARKER, RootPath};
+use crate::base::{Error, Result, Timestamp};
+
+/// The directory that should hold the library with this id.
+pub struct MediaRoot {
+    path: PathBuf,
+    library_id: String,
+}
+
+impl MediaRoot {
+    pub(super) fn new(path: PathBuf, library_id: String) -> Self {
+        Self { path, library_id }
+    }
+
+    /// For a library that holds nothing yet. It keeps a marker that is there, and takes that id for its own,
+    /// so that it never locks another library out.
+    pub(super) fn set_up(path: PathBuf, fresh_id: String) -> Self {
+        if let Ok((_, marked)) = read_marker(&path) {
+            return Self::new(path, marked);
+        }
+        let root = Self::new(path, fresh_id);
+        if let Err(cause) = std::fs::create_dir_all(&root.path).and_then(|()| root.mark()) {
+            tracing::warn!(path = ?root.path, %cause, "cannot mark the media root");
+        }
+        root
+    }
+
+    pub(super) fn library_id(&self) -> &str {
+        &self.library_id
+    }
+
+    pub(super) fn mark(&self) -> io::Result<()> {
+        let root = Dir::open_ambient_dir(&self.path, ambient_authority())?;
+        let mut options = OpenOptions::new();
+        options.write(true).create(true).truncate(true).follow(FollowSymlinks::No);
+        let mut marker = root.open_with(MARKER, &options)?;
+        writeln!(marker, "{}", self.library_id)?;
+        marker.sync_all()?;
+        sync_directory(&root)
+    }
+
+    /// The root check. It opens the directory anew each time, so that it sees a mount come and go.
+    pub(in crate::domain) fn mounted(&self) -> Result<Disk> {
+        let problem = match read_marker(&self.path) {
+            Ok((root, marked)) if marked == self.library_id => return Ok(Disk { root }),
+            Ok(_) => format!("its {MARKER} names another library"),
+            Err(cause) => format!("its {MARKER} cannot be read ({})", cause.kind()),
+        };
+        let remedy = "Mount it, or run `inspector media adopt-root` if it is the right directory.";
+        Err(Error::unavailable(format!("The media root is unavailable: {problem}. {remedy}"))
+            .with("reason", "ROOT_UNAVAILABLE"))
+    }
+}
+
+fn read_marker(path: &Path) -> io::Result<(Dir, String)> {
+    let root = Dir::open_ambient_dir(path, ambient_authority())?;
+    let mut text = String::new();
+    open_regular(&root, MARKER)?.take(256).read_to_string(&mut text)?;
+    match text.trim() {
+        "" => Err(ErrorKind::UnexpectedEof.into()),
+        id => Ok((root, id.into())),
+    }
+}
+
+/// The media root, found to be this library's. Its calls block.
+pub struct Disk {
+    root: Dir,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum EntryKind {
+    File,
+    Directory,
+    /// A link, a pipe or a device.
+    Other,
+}
+
+pub struct Entry {
+    pub name: std::ffi::OsString,
+    pub kind: EntryKind,
+}
+
+/// What a regular file's directory entry says.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Stat {
+    pub size: u64,
+    /// The later of mtime and ctime: copying tools set the first back, and cannot set the second.
+    pub changed_at: Timestamp,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Digest {
+    /// In hex.
+    pub sha256: String,
+    pub size: u64,
+}
+
+impl Digest {
+    /// Streams `source` to its end, or until `stopped` says so.
+    pub fn of(mut source: impl io::Read, stopped: &dyn Fn() -> bool) -> io::Result<Self> {
+        let (mut hasher, mut size, mut buffer) = (Sha256::new(), 0, vec![0; 256 << 10]);
+        while !stopped() {
+            match source.read(&mut buffer)? {
+                0 => return Ok(Self { sha256: hex::encode(hasher.finalize()), size }),
+                count => {
+                    hasher.update(&buffer[..count]);
+                    size += count as u64;
+                }
+            }
+        }
+        Err(ErrorKind::Interrupted.into())
+    }
+}
+
+/// Whether an error says that no regular file is there, rather than that it cannot be read.
+pub fn is_absent(cause: &io::Error) -> bool {
+    matches!(cause.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory)
+}
+
+impl Disk {
+    /// The only way to a recording's bytes.
+    pub fn open_recording(&self, at: &CurrentPath) -> io::Result<File> {
+        self.open(at.location())
+    }
+
+    pub fn is_missing(&self, at: &CurrentPath) -> bool {
+        self.stat(at.location()).is_err_and(|cause| is_absent(&cause))
+    }
+
+    /// Refuses a path outside `artifacts/`, whatever its row says.
+    pub fn open_artifact(&self, path: &RootPath) -> io::Result<File> {
+        self.open(among_artifacts(path)?)
+    }
+
+    /// Removes a regular file under `artifacts/`, and returns its size.
+    pub fn remove_artifact(&self, path: &RootPath) -> io::Result<u64> {
+        let size = self.stat(among_artifacts(path)?)?.size;
+        self.directory(&path.parent())?.remove_file(path.name())?;
+        Ok(size)
+    }
+
+    /// Up to `most` bytes of a file that lies beside a recording.
+    pub(super) fn read_sidecar(&self, path: &RootPath, most: u64) -> io::Result<Vec<u8>> {
+        let mut bytes = Vec::new();
+        self.open(path)?.take(most).read_to_end(&mut bytes)?;
+        Ok(bytes)
+    }
+
+    /// Anything but a regular file counts as absent.
+    pub fn stat(&self, path: &RootPath) -> io::Result<Stat> {
+        let found = self.directory(&path.parent())?.symlink_metadata(path.name())?;
+        if !found.is_file() {
+            return Err(not_regular());
+        }
+        let (seconds, nanos) = (found.mtime(), found.mtime_nsec()).max((found.ctime(), found.ctime_nsec()));
+        let changed_at = Timestamp::from_millis(seconds.saturating_mul(1000).saturating_add(nanos / 1_000_000));
+        Ok(Stat { size: found.len(), changed_at: changed_at.unwrap_or(jiff::Timestamp::MAX.into()) })
+    }
+
+    pub fn is_directory(&self, path: &RootPath) -> bool {
+        self.directory(path).is_ok()
+    }
+
+    /// In order of name.
+    pub fn list(&self, path: &RootPath) -> io::Result<Vec<Entry>> {
+        let mut entries = Vec::new();
+        for entry in self.directory(path)?.entries()? {
+            let entry = entry?;
+            let mut found = entry.file_type()?;
+            // Some network file systems list no types.
+            if !(found.is_file() || found.is_dir() || found.is_symlink()) {
+                found = entry.metadata().map_or(found, |metadata| metadata.file_type());
+            }
+            let kind = match (found.is_file(), found.is_dir()) {
+                (true, _) => EntryKind::File,
+                (_, true) => EntryKind::Directory,
+                _ => EntryKind::Other,
+            };
+            entries.push(Entry { name: entry.file_name(), kind });
+        }
+        entries.sort_unstable_by(|a, b| a.name.cmp(&b.name));
+        Ok(entries)
+    }
+
+    fn open(&self, path: &RootPath) -> io::Result<File> {
+        open_regular(&self.directory(&path.parent())?, path.name())
+    }
+
+    /// Descends one name at a time, since a link anywhere on the way must stop it.
+    fn directory(&self, path: &RootPath) -> io::Result<Dir> {
+        path.components().try_fold(self.root.try_clone()?, |parent, name| parent.open_dir_nofollow(name))
+    }
+
+    /// [`Self::directory`], durably making what is not there yet.
+    fn make_directory(&self, path: &RootPath) -> io::Result<Dir> {
+        path.components().try_fold(self.root.try_clone()?, |parent, name| {
+            match parent.create_dir(name) {
+                Ok(()) => sync_directory(&parent)?,
+                Err(cause) if cause.kind() == ErrorKind::AlreadyExists => {}
+                Err(cause) => return Err(cause),
+            }
+            parent.open_dir_nofollow(name)
+        })
+    }
+}
+
+fn among_artifacts(path: &RootPath) -> io::Result<&RootPath> {
+    let is_inside = path.components().next() == Some(ARTIFACTS) && path.components().all(|name| name != "..");
+    is_inside.then_some(path).ok_or_else(|| io::Error::other("it is not under artifacts/"))
+}
+
+fn open_regular(directory: &Dir, name: &str) -> io::Result<File> {
+    if !directory.symlink_metadata(name)?.is_file() {
+        return Err(not_regular());
+    }
+    // The flags hold if a link or a pipe takes the file's place after that look.
+    let file = directory.open_with(name, OpenOptions::new().read(true).follow(FollowSymlinks::No).nonblock(true))?;
+    Ok(file.into_std())
+}
+
+fn not_regular() -> io::Error {
+    io::Error::new(ErrorKind::NotFound, "it is not a regular file")
+}
+
+/// A `Dir` may be a handle that cannot be synced, so this opens it for reading.
+fn sync_directory(directory: &Dir) -> io::Result<()> {
+    directory.open(".")?.sync_all()
+}

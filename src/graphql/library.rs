@@ -1,0 +1,204 @@
+//! Reading the media library.
+
+use std::sync::Arc;
+
+use async_graphql::{ComplexObject, Context, ID, Object};
+
+use super::{
+    connection::{Listing, connection, page_request, paged},
+    runs::RunConnection,
+    session::{self, Outcome, batch, batch_required, read},
+};
+use crate::{
+    base::{Entity, Error, Result},
+    domain::{
+        access::Caller,
+        catalog::{self, Delivery},
+        library::{
+            self, DuplicateSet, EffectiveConfig, Folder, Library, LibrarySettings, MediaItem, MediaItemFilter,
+            Preflight, Preview, Project, Task,
+        },
+        runs,
+    },
+    media::packs::Pack,
+};
+
+connection!(MediaItemConnection, MediaItemEdge, MediaItem);
+connection!(ProjectConnection, ProjectEdge, Project);
+connection!(DuplicateSetConnection, DuplicateSetEdge, DuplicateSet);
+
+pub fn library_of(ctx: &Context<'_>) -> Result<Library> {
+    ctx.data_opt::<Library>().cloned().ok_or_else(|| Error::internal("the schema has no library"))
+}
+
+/// For work on the disk, which must not hold the request's read transaction while it lasts.
+pub async fn unhurried(ctx: &Context<'_>) -> Result<(Library, Caller)> {
+    session::release(ctx).await;
+    Ok((library_of(ctx)?, session::caller(ctx)?))
+}
+
+#[ComplexObject]
+impl MediaItem {
+    /// Opaque and permanent. It outlives moves, the trash and a purge.
+    pub async fn id(&self) -> ID {
+        Self::id_of(&self.key)
+    }
+
+    /// The folder whose settings apply, which need not be where the file is. Null if there is none.
+    async fn settings_folder(&self, ctx: &Context<'_>) -> Outcome<Arc<Folder>> {
+        batch(ctx, library::folders_by_key, self.media_folder_id.clone()?).await.transpose()
+    }
+
+    /// The delivery that it belongs to, if any. This has no say in its settings.
+    async fn delivery(&self, ctx: &Context<'_>) -> Outcome<Arc<Delivery>> {
+        batch(ctx, catalog::deliveries_by_slug, self.delivery_slug.clone()?).await.transpose()
+    }
+
+    /// What a new run would freeze. It has the error that a submission would, such as for a faulty sidecar.
+    async fn effective_config(
+        &self,
+        ctx: &Context<'_>,
+        #[graphql(desc = "A domain pack to name for the run.")] pack: Option<String>,
+    ) -> Outcome<Arc<EffectiveConfig>> {
+        let preview = async {
+            let asked = Preview { library: library_of(ctx)?, item: self.key.clone(), pack };
+            batch_required(ctx, library::previews, asked).await?
+        };
+        Some(preview.await)
+    }
+
+    /// Oldest first.
+    async fn runs(
+        &self,
+        ctx: &Context<'_>,
+        first: Option<i32>,
+        after: Option<String>,
+        last: Option<i32>,
+        before: Option<String>,
+    ) -> Result<RunConnection> {
+        let page = page_request(ctx, (first, after, last, before))?;
+        let runs = batch(ctx, runs::runs_by_item, self.key.clone()).await?.unwrap_or_default();
+        Ok(Listing::of_all(Arc::unwrap_or_clone(runs), &page, |run| run.seq)?.into())
+    }
+}
+
+#[ComplexObject]
+impl DuplicateSet {
+    /// The items, by source path. Purged ones are left out.
+    async fn media_items(&self, ctx: &Context<'_>) -> Result<Arc<Vec<MediaItem>>> {
+        Ok(batch(ctx, library::items_by_hash, self.sha256.clone()).await?.unwrap_or_default())
+    }
+}
+
+#[ComplexObject]
+impl Folder {
+    /// Opaque and permanent. Registering the path again gives another.
+    pub async fn id(&self) -> ID {
+        Self::id_of(&self.key)
+    }
+
+    /// The project that it is in, if any.
+    async fn project(&self, ctx: &Context<'_>) -> Outcome<Arc<Project>> {
+        batch(ctx, library::projects_by_key, self.project_id.clone()?).await.transpose()
+    }
+}
+
+#[ComplexObject]
+impl Project {
+    /// Opaque and permanent.
+    pub async fn id(&self) -> ID {
+        Self::id_of(&self.key)
+    }
+
+    /// Its folders, by path.
+    async fn folders(&self, ctx: &Context<'_>) -> Result<Arc<Vec<Folder>>> {
+        Ok(batch(ctx, library::folders_by_project, self.key.clone()).await?.unwrap_or_default())
+    }
+}
+
+#[ComplexObject]
+impl LibrarySettings {
+    /// Whether the media root is there and marked as this library's. While it is not, no file is touched.
+    async fn root_available(&self, ctx: &Context<'_>) -> Result<bool> {
+        read(ctx, |read| library::root_is_available(read, &library_of(ctx)?)).await
+    }
+
+    /// The domain packs on the server's disk, by name. CONFLICT with PACK_UNREADABLE if one has a fault.
+    async fn packs(&self, ctx: &Context<'_>) -> Outcome<Vec<Pack>> {
+        Some(read(ctx, |read| library::packs(read, &library_of(ctx)?)).await)
+    }
+
+    /// The verifications and backfills that are under way.
+    async fn tasks(&self, ctx: &Context<'_>) -> Result<Vec<Task>> {
+        read(ctx, |read| library::tasks_under_way(read, &library_of(ctx)?)).await
+    }
+}
+
+#[derive(Default)]
+pub struct LibraryQuery;
+
+#[Object]
+impl LibraryQuery {
+    /// The media library's global settings and condition. Maintainers and owners.
+    async fn library(&self, ctx: &Context<'_>) -> Outcome<LibrarySettings> {
+        Some(read(ctx, library::settings).await)
+    }
+
+    /// Recordings, by source path, with the trashed and purged ones unless filtered. Maintainers and owners.
+    async fn media_items(
+        &self,
+        ctx: &Context<'_>,
+        first: Option<i32>,
+        after: Option<String>,
+        last: Option<i32>,
+        before: Option<String>,
+        #[graphql(desc = "Which to list.")] filter: Option<MediaItemFilter>,
+    ) -> Outcome<MediaItemConnection> {
+        let filter = filter.unwrap_or_default();
+        let list = |read: &mut _, page: &_| {
+            Ok(Listing::new(library::items(read, &filter, page)?, move |read| library::count_items(read, &filter)))
+        };
+        Some(paged(ctx, (first, after, last, before), list).await)
+    }
+
+    /// Sets of recordings that have the same bytes, by hash. Maintainers and owners.
+    async fn media_duplicates(
+        &self,
+        ctx: &Context<'_>,
+        first: Option<i32>,
+        after: Option<String>,
+        last: Option<i32>,
+        before: Option<String>,
+    ) -> Outcome<DuplicateSetConnection> {
+        let list =
+            |read: &mut _, page: &_| Listing::of_all(library::duplicate_sets(read)?, page, |set| set.sha256.clone());
+        Some(paged(ctx, (first, after, last, before), list).await)
+    }
+
+    /// The registered folders, by path: 64 at most. Maintainers and owners.
+    async fn folders(&self, ctx: &Context<'_>) -> Outcome<Vec<Folder>> {
+        Some(read(ctx, library::folders).await)
+    }
+
+    /// The projects, by name. Maintainers and owners.
+    async fn projects(
+        &self,
+        ctx: &Context<'_>,
+        first: Option<i32>,
+        after: Option<String>,
+        last: Option<i32>,
+        before: Option<String>,
+    ) -> Outcome<ProjectConnection> {
+        let list = |read: &mut _, page: &_| Ok(Listing::new(library::projects(read, page)?, library::count_projects));
+        Some(paged(ctx, (first, after, last, before), list).await)
+    }
+
+    /// What `folderImport` would stumble on. It changes nothing. Maintainers and owners.
+    async fn folder_preflight(
+        &self,
+        ctx: &Context<'_>,
+        #[graphql(desc = "The text of a legacy list, as `folderImport` takes it.")] json: String,
+    ) -> Outcome<Preflight> {
+        Some(read(ctx, |read| runs::preflight(read, &library_of(ctx)?, &json)).await)
+    }
+}

@@ -1,0 +1,157 @@
+//! Changing the media library's items and settings.
+
+use async_graphql::{Context, Object, SimpleObject};
+
+use super::{
+    library::{library_of, unhurried},
+    session::{Outcome, write},
+};
+use crate::{
+    base::{Id, Result},
+    domain::{
+        catalog::Delivery,
+        db::Tx,
+        library::{self, Checked, Folder, Library, LibraryPatch, LibrarySettings, MediaItem},
+        runs::{self, ScanSummary},
+    },
+};
+
+/// [`write`], for a change that needs the library.
+pub async fn write_library<T: Send + 'static>(
+    ctx: &Context<'_>,
+    mutation: impl FnOnce(&mut Tx, &Library) -> Result<T> + Send + 'static,
+) -> Outcome<T> {
+    let library = library_of(ctx);
+    write(ctx, move |tx| mutation(tx, &library?)).await
+}
+
+/// The value of a `Result`, in a resolver that returns an [`Outcome`].
+macro_rules! or_refuse {
+    ($result:expr) => {
+        match $result {
+            Ok(value) => value,
+            Err(refusal) => return Some(Err(refusal)),
+        }
+    };
+}
+pub(super) use or_refuse;
+
+/// What a change to a recording returns.
+#[derive(SimpleObject)]
+pub struct MediaItemPayload {
+    /// The recording afterwards.
+    pub media_item: MediaItem,
+}
+
+/// What a change to several recordings returns.
+#[derive(SimpleObject)]
+pub struct MediaItemsPayload {
+    /// The recordings afterwards, in the order given.
+    media_items: Vec<MediaItem>,
+}
+
+/// What a change to the library as a whole returns.
+#[derive(SimpleObject)]
+pub struct LibraryPayload {
+    /// The library afterwards.
+    library: LibrarySettings,
+}
+
+#[derive(Default)]
+pub struct LibraryMutation;
+
+#[Object]
+impl LibraryMutation {
+    /// Changes the global settings. Owners only. CONFLICT with RULES_CLASH if the rules clash with the default pack's.
+    async fn library_update(
+        &self,
+        ctx: &Context<'_>,
+        #[graphql(desc = "What to change.")] patch: LibraryPatch,
+    ) -> Outcome<LibraryPayload> {
+        write_library(ctx, |tx, library| Ok(LibraryPayload { library: library::update_settings(tx, library, patch)? }))
+            .await
+    }
+
+    /// Marks the directory that is now at the media root's path as this library's. Owners only.
+    async fn library_adopt_root(&self, ctx: &Context<'_>) -> Outcome<LibraryPayload> {
+        let (library, caller) = or_refuse!(unhurried(ctx).await);
+        Some(library::adopt_root(&library, &caller).await.map(|library| LibraryPayload { library }))
+    }
+
+    /// Makes an item and a run for each new recording in the registered folders, and answers when the pass ends.
+    /// Repeat it while it reports a cap. Maintainers and owners.
+    async fn library_scan(
+        &self,
+        ctx: &Context<'_>,
+        #[graphql(desc = "Only report what the pass would do.", default)] dry_run: bool,
+    ) -> Outcome<ScanSummary> {
+        let (library, caller) = or_refuse!(unhurried(ctx).await);
+        Some(runs::scan(&library, &caller, dry_run).await)
+    }
+
+    /// Hashes each file that has no hash, committing as it goes. Maintainers and owners.
+    async fn library_backfill_hashes(&self, ctx: &Context<'_>) -> Outcome<Checked> {
+        let (library, caller) = or_refuse!(unhurried(ctx).await);
+        Some(library::backfill_hashes(&library, &caller).await)
+    }
+
+    /// Reads every file and sets its item's `integrity`, committing as it goes. No hash changes.
+    /// Maintainers and owners.
+    async fn library_verify(&self, ctx: &Context<'_>) -> Outcome<Checked> {
+        let (library, caller) = or_refuse!(unhurried(ctx).await);
+        Some(library::verify(&library, &caller).await)
+    }
+
+    /// Chooses which folder's settings these recordings take from now on. No file moves, and no scan or move undoes
+    /// the choice. Maintainers and owners.
+    async fn media_items_assign(
+        &self,
+        ctx: &Context<'_>,
+        #[graphql(desc = "Up to 1,000 recordings.")] ids: Vec<Id<MediaItem>>,
+        #[graphql(desc = "The folder. Null chooses none.")] settings_folder_id: Option<Id<Folder>>,
+    ) -> Outcome<MediaItemsPayload> {
+        write(ctx, move |tx| {
+            Ok(MediaItemsPayload { media_items: library::assign_items(tx, &ids, settings_folder_id.as_ref())? })
+        })
+        .await
+    }
+
+    /// Says which delivery and chapter a recording holds. Maintainers and owners.
+    async fn media_item_link(
+        &self,
+        ctx: &Context<'_>,
+        #[graphql(desc = "The recording.")] id: Id<MediaItem>,
+        #[graphql(desc = "The delivery. Null takes the link away.")] delivery_id: Option<Id<Delivery>>,
+        #[graphql(desc = "From 1 to 114, or null if unknown.")] chapter: Option<i32>,
+    ) -> Outcome<MediaItemPayload> {
+        write(ctx, move |tx| {
+            Ok(MediaItemPayload { media_item: library::link_item(tx, &id, delivery_id.as_ref(), chapter)? })
+        })
+        .await
+    }
+
+    /// Follows a rename that was made outside the library. Maintainers and owners. CONFLICT with NOT_MISSING,
+    /// PATH_TAKEN, HASH_MISMATCH, or UNHASHED if there is no hash and the names differ in more than their composition.
+    async fn media_item_relink(
+        &self,
+        ctx: &Context<'_>,
+        #[graphql(desc = "A recording whose file is missing.")] id: Id<MediaItem>,
+        #[graphql(desc = "Where the file is now, relative to the media root.")] path: String,
+    ) -> Outcome<MediaItemPayload> {
+        let (library, caller) = or_refuse!(unhurried(ctx).await);
+        let hashed = or_refuse!(library::hash_replacement(&library, &caller, &id, &path).await);
+        write(ctx, move |tx| Ok(MediaItemPayload { media_item: library::relink_item(tx, hashed)? })).await
+    }
+
+    /// Replaces a recording's hash with that of its file as it is now, and logs both. Maintainers and owners.
+    async fn media_item_accept_bytes(
+        &self,
+        ctx: &Context<'_>,
+        #[graphql(desc = "The recording.")] id: Id<MediaItem>,
+        #[graphql(desc = "Why, for the log: 10 to 1,000 characters.")] reason: String,
+    ) -> Outcome<MediaItemPayload> {
+        let (library, caller) = or_refuse!(unhurried(ctx).await);
+        let hashed = or_refuse!(library::hash_item(&library, &caller, &id).await);
+        write(ctx, move |tx| Ok(MediaItemPayload { media_item: library::accept_bytes(tx, &hashed, &reason)? })).await
+    }
+}
