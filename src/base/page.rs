@@ -8,6 +8,8 @@ use super::{Error, Result};
 
 pub const DEFAULT_PAGE_SIZE: usize = 50;
 
+const FOREIGN_CURSOR: &str = "is not a cursor of this list in this order. Use one that the same query returned.";
+
 /// A connection's four arguments, checked.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct PageRequest {
@@ -54,8 +56,10 @@ impl PageRequest {
     pub fn bounds<K: DeserializeOwned>(&self) -> Result<(Option<K>, Option<K>)> {
         let key = |field, cursor: &Option<String>| {
             let decode = |cursor| serde_json::from_slice(&URL_SAFE_NO_PAD.decode(cursor).ok()?).ok();
-            let problem = "is not a cursor of this list in this order. Use one that the same query returned.";
-            cursor.as_ref().map(|cursor| decode(cursor).ok_or_else(|| Error::invalid(field, problem))).transpose()
+            cursor
+                .as_ref()
+                .map(|cursor| decode(cursor).ok_or_else(|| Error::invalid(field, FOREIGN_CURSOR)))
+                .transpose()
         };
         Ok((key("after", &self.after)?, key("before", &self.before)?))
     }
@@ -90,6 +94,20 @@ impl PageRequest {
         }
         self.page_of(rows, key)
     }
+
+    /// [`Self::slice`], for a list that has several orders with keys of one type. A cursor names its order.
+    pub fn slice_in_order<T, K>(&self, order: &str, rows: Vec<T>, key: impl Fn(&T) -> K) -> Result<Page<T>>
+    where
+        K: Ord + Serialize + DeserializeOwned,
+    {
+        let (after, before) = self.bounds::<(String, K)>()?;
+        for (field, bound) in [("after", after), ("before", before)] {
+            if bound.is_some_and(|(made_for, _)| made_for != order) {
+                return Err(Error::invalid(field, FOREIGN_CURSOR));
+            }
+        }
+        self.slice(rows, |row| (order.to_owned(), key(row)))
+    }
 }
 
 #[derive(Debug, Clone)]
@@ -103,6 +121,12 @@ pub struct Page<T> {
 impl<T> Page<T> {
     pub fn cursor(&self, index: usize) -> Option<String> {
         self.keys.get(index).map(|key| URL_SAFE_NO_PAD.encode(key.to_string()))
+    }
+
+    pub fn filter_map<U>(self, mut convert: impl FnMut(T) -> Option<U>) -> Page<U> {
+        let Self { rows, keys, has_previous, has_next } = self;
+        let (rows, keys) = rows.into_iter().zip(keys).filter_map(|(row, key)| Some((convert(row)?, key))).unzip();
+        Page { rows, keys, has_previous, has_next }
     }
 
     pub fn map<U>(self, convert: impl FnMut(T) -> U) -> Page<U> {

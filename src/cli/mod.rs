@@ -1,5 +1,6 @@
 //! Subcommands. Results go to standard output, logs and progress to standard error.
 
+mod access;
 mod client;
 mod folders;
 mod help;
@@ -41,6 +42,10 @@ enum Command {
         /// The shell to complete in
         shell: clap_complete::Shell,
     },
+    /// Manage roles on the running server
+    Role(access::RoleCommand),
+    /// Manage tokens on the running server
+    Token(access::TokenCommand),
 }
 
 /// Runs the `inspector` command. It exits with 0 for success, 1 for a failure, and 2 for a refusal
@@ -64,6 +69,8 @@ async fn run(command: Command) -> Result<()> {
         Command::Serve(settings) => serve::run(*settings).await,
         Command::Media(media) => media::run(media).await,
         Command::Folders(folders) => folders::run(folders).await,
+        Command::Role(command) => command.run().await,
+        Command::Token(command) => command.run().await,
         Command::Schema => print(&graphql::sdl()),
         Command::Completions { shell } => print(&help::completions(shell)?),
     }

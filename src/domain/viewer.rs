@@ -77,6 +77,10 @@ impl Viewer {
         self.actor.as_ref()
     }
 
+    pub fn subject(&self) -> Option<String> {
+        self.actor().map(|actor| actor.subject.clone())
+    }
+
     pub fn scope(&self) -> Scope {
         self.scope
     }

@@ -1,14 +1,21 @@
+use std::{cmp::Reverse, sync::Arc};
+
 use async_graphql::{ComplexObject, Context, ID, Object, SimpleObject};
 
 use super::{
-    connection::{Listing, connection, paged},
-    session::{Outcome, batch_required, read, write},
+    audit::{TransitionConnection, trail_page},
+    claims::{ClaimConnection, claim_page},
+    connection::{Listing, connection, page_among, paged},
+    requests::RequestConnection,
+    session::{Outcome, batch, batch_required, read, write},
 };
 use crate::{
     base::{Entity, Id, Result},
     domain::{
-        access::{self, NewToken, Token, TokenInput, User, UserInput},
+        access::{self, NewToken, RoleGrant, Token, TokenInput, User, UserInput},
+        audit::{self, Transition},
         guides::{self, Guide},
+        review::{self, Abilities, Claim, Request, UserFilter, UserOrder, UserStats},
         viewer::Role,
     },
 };
@@ -21,6 +28,80 @@ impl User {
     /// Opaque and permanent.
     pub async fn id(&self) -> ID {
         Self::id_of(&self.subject)
+    }
+
+    /// The claims that they hold, newest first. Below maintainer, one on a discarded delivery is left out.
+    async fn open_claims(&self, ctx: &Context<'_>) -> Result<Arc<Vec<Claim>>> {
+        Ok(batch(ctx, review::open_claims_by_user, self.subject.clone()).await?.unwrap_or_default())
+    }
+
+    /// The claim that keeps them from taking another until they mark it ready. Always null for an owner.
+    async fn blocking_claim(&self, ctx: &Context<'_>) -> Outcome<Arc<Claim>> {
+        batch(ctx, review::blocking_claims_by_user, self.subject.clone()).await.transpose()
+    }
+
+    /// Their claims, open and closed, newest first.
+    async fn claims(
+        &self,
+        ctx: &Context<'_>,
+        first: Option<i32>,
+        after: Option<String>,
+        last: Option<i32>,
+        before: Option<String>,
+    ) -> Result<ClaimConnection> {
+        let claims = batch(ctx, review::claims_by_user, self.subject.clone()).await?;
+        claim_page(ctx, (first, after, last, before), claims)
+    }
+
+    /// Their requests with their outcomes, newest first.
+    async fn requests(
+        &self,
+        ctx: &Context<'_>,
+        first: Option<i32>,
+        after: Option<String>,
+        last: Option<i32>,
+        before: Option<String>,
+    ) -> Result<RequestConnection> {
+        let requests = batch(ctx, review::requests_by_user, self.subject.clone()).await?;
+        let newest_first = |request: &Request| (Reverse(request.submitted_at), request.key.clone());
+        page_among(ctx, (first, after, last, before), requests, newest_first)
+    }
+
+    /// The log rows of which they are the actor, newest first. Empty below maintainer.
+    async fn transitions(
+        &self,
+        ctx: &Context<'_>,
+        first: Option<i32>,
+        after: Option<String>,
+        last: Option<i32>,
+        before: Option<String>,
+    ) -> Result<TransitionConnection> {
+        let trail = batch(ctx, audit::trails_by_actor, self.subject.clone()).await;
+        trail_page(ctx, (first, after, last, before), trail).await
+    }
+
+    /// The newest of their log rows. Null if they have none, and below maintainer.
+    async fn latest_transition(&self, ctx: &Context<'_>) -> Outcome<Transition> {
+        batch(ctx, audit::latest_by_actor, self.subject.clone()).await.transpose()
+    }
+
+    /// The roles that they hold and held, newest first. Empty below maintainer.
+    async fn role_history(&self, ctx: &Context<'_>) -> Result<Arc<Vec<RoleGrant>>> {
+        Ok(batch(ctx, access::grants_by_user, self.subject.clone()).await?.unwrap_or_default())
+    }
+
+    /// What they have done in all. Null below maintainer.
+    async fn stats(&self, ctx: &Context<'_>) -> Outcome<UserStats> {
+        batch(ctx, review::stats_by_user, self.subject.clone()).await.transpose()
+    }
+
+    /// Whether the caller may give them this role now. For CONTRIBUTOR, whether the caller may revoke theirs.
+    async fn viewer_can_set_role(
+        &self,
+        ctx: &Context<'_>,
+        #[graphql(desc = "The role that they would have.")] role: Role,
+    ) -> Result<bool> {
+        read(ctx, |read| Ok(access::may_set_role(read, self, role).is_ok())).await
     }
 
     /// The guides that they have read. Null for anyone but the caller.
@@ -52,6 +133,11 @@ impl AccessQuery {
         read(ctx, access::viewing_user).await.transpose()
     }
 
+    /// What the caller may do. All false if anonymous.
+    async fn viewer_can(&self, ctx: &Context<'_>) -> Result<Abilities> {
+        read(ctx, |read| Ok(Abilities::of(read.viewer()))).await
+    }
+
     /// A user by subject. Null on a miss, and below maintainer for anyone but oneself.
     async fn user(
         &self,
@@ -61,7 +147,7 @@ impl AccessQuery {
         read(ctx, |read| access::user(read, &subject)).await.transpose()
     }
 
-    /// Every user, by subject. Maintainers and owners.
+    /// The users, with the server's own actors. Maintainers and owners.
     async fn users(
         &self,
         ctx: &Context<'_>,
@@ -69,8 +155,11 @@ impl AccessQuery {
         after: Option<String>,
         last: Option<i32>,
         before: Option<String>,
+        #[graphql(desc = "Which users.")] filter: Option<UserFilter>,
+        #[graphql(desc = "SUBJECT if left out.")] order_by: Option<UserOrder>,
     ) -> Outcome<UserConnection> {
-        let list = |read: &mut _, page: &_| Ok(Listing::new(access::users(read, page)?, access::count_users));
+        let (filter, order) = (filter.unwrap_or_default(), order_by.unwrap_or_default());
+        let list = |read: &mut _, page: &_| review::people(read, &filter, order, page).map(Listing::counted);
         Some(paged(ctx, (first, after, last, before), list).await)
     }
 
@@ -135,17 +224,5 @@ impl AccessMutation {
         #[graphql(desc = "The token.")] id: Id<Token>,
     ) -> Outcome<TokenPayload> {
         write(ctx, move |tx| Ok(TokenPayload { token: access::revoke_token(tx, &id)? })).await
-    }
-
-    /// Gives a contributor a role. Maintainers grant MAINTAINER, and only owners OWNER.
-    /// CONFLICT with ALREADY_GRANTED if they hold one.
-    async fn role_grant(
-        &self,
-        ctx: &Context<'_>,
-        #[graphql(desc = "Who gets it.")] user_id: Id<User>,
-        #[graphql(desc = "MAINTAINER or OWNER.")] role: Role,
-        #[graphql(desc = "Why, for the log: 10 to 1,000 characters.")] reason: String,
-    ) -> Outcome<UserPayload> {
-        write(ctx, move |tx| Ok(UserPayload { user: access::grant_role(tx, &user_id, role, &reason)? })).await
     }
 }

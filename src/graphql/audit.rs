@@ -1,13 +1,13 @@
-use std::sync::Arc;
+use std::{cmp::Reverse, sync::Arc};
 
 use async_graphql::{ComplexObject, Context, ID, Object};
 
 use super::{
-    connection::{Listing, connection, paged},
+    connection::{Listing, PageArguments, connection, page_request, paged},
     session::{Outcome, batch},
 };
 use crate::{
-    base::Entity,
+    base::{Entity, Result},
     domain::{
         access::{self, User},
         audit::{self, FieldChange, Transition, TransitionFilter},
@@ -43,6 +43,18 @@ impl Transition {
     async fn reciter(&self, ctx: &Context<'_>) -> Outcome<Arc<Reciter>> {
         batch(ctx, catalog::reciters_by_slug, self.reciter_slug()?.to_owned()).await.transpose()
     }
+}
+
+/// A page of one delivery's or one person's rows, newest first.
+pub async fn trail_page(
+    ctx: &Context<'_>,
+    arguments: PageArguments,
+    trail: Result<Option<Arc<Vec<i64>>>>,
+) -> Result<TransitionConnection> {
+    let trail = trail?.unwrap_or_default();
+    let page = page_request(ctx, arguments)?.slice(trail.to_vec(), |seq| Reverse(*seq))?;
+    let mut rows = batch(ctx, audit::rows_by_page, page.rows.clone()).await?.unwrap_or_default();
+    Ok(Listing::counted((page.filter_map(|seq| rows.remove(&seq)), trail.len())).into())
 }
 
 #[derive(Default)]

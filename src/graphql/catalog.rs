@@ -1,16 +1,22 @@
 use std::sync::Arc;
 
-use async_graphql::{ComplexObject, Context, ID, Object};
+use async_graphql::{ComplexObject, Context, ID};
 
 use super::{
-    connection::{Listing, connection, paged},
+    audit::{TransitionConnection, trail_page},
+    claims::{ClaimConnection, claim_page},
+    connection::connection,
     session::{Outcome, batch, batch_required, read},
 };
 use crate::{
-    base::{Entity, Result},
-    domain::catalog::{
-        self, Alias, Channel, Delivery, DeliveryState, Reciter, ReciterFilter, RecordingContext, Riwayah, Source,
-        SourceChannel, Style, Term, Visibility,
+    base::{Entity, Result, Timestamp},
+    domain::{
+        audit,
+        catalog::{
+            self, Alias, Channel, Coverage, Delivery, DeliveryBucket, DeliveryFilter, DeliveryState, Reciter,
+            ReciterSummary, RecordingContext, Riwayah, Source, SourceChannel, Style, Term, Visibility,
+        },
+        review::{self, BucketEntry, Claim, Event, Request, Revision},
     },
 };
 
@@ -20,6 +26,15 @@ connection!(AliasConnection, AliasEdge, Alias);
 
 pub async fn term<T: Term>(ctx: &Context<'_>, slug: &str) -> Result<Arc<T>> {
     read(ctx, |read| catalog::term(read, slug)).await
+}
+
+async fn deliveries_of(ctx: &Context<'_>, reciter: &Reciter) -> Result<Arc<Vec<Delivery>>> {
+    Ok(batch(ctx, catalog::deliveries_by_reciter, reciter.slug.clone()).await?.unwrap_or_default())
+}
+
+async fn allows(ctx: &Context<'_>, delivery: &Delivery, event: Event) -> Result<bool> {
+    let standing = batch(ctx, review::standings_by_delivery, delivery.slug.clone()).await?;
+    Ok(standing.is_some_and(|standing| standing.allows(event)))
 }
 
 #[ComplexObject]
@@ -35,8 +50,27 @@ impl Reciter {
     }
 
     /// Their deliveries, by slug. Discarded ones are listed for maintainers and owners only.
-    async fn deliveries(&self, ctx: &Context<'_>) -> Result<Arc<Vec<Delivery>>> {
-        Ok(batch(ctx, catalog::deliveries_by_reciter, self.slug.clone()).await?.unwrap_or_default())
+    async fn deliveries(
+        &self,
+        ctx: &Context<'_>,
+        #[graphql(desc = "Which of them.")] filter: Option<DeliveryFilter>,
+    ) -> Result<Arc<Vec<Delivery>>> {
+        let theirs = deliveries_of(ctx, self).await?;
+        let Some(filter) = filter else { return Ok(theirs) };
+        read(ctx, |read| catalog::sift_deliveries(read, self, &theirs, &filter)).await.map(Arc::new)
+    }
+
+    /// Their public deliveries, summed up. Null if they have none.
+    async fn summary(&self, ctx: &Context<'_>) -> Outcome<ReciterSummary> {
+        match deliveries_of(ctx, self).await {
+            Ok(theirs) => read(ctx, |read| catalog::summarise(read, &theirs)).await.transpose(),
+            Err(error) => Some(Err(error)),
+        }
+    }
+
+    /// Whether they have deliveries and all are discarded. Below maintainer, such a reciter cannot be seen.
+    async fn fully_discarded(&self, ctx: &Context<'_>) -> Result<bool> {
+        Ok(catalog::is_fully_discarded(&deliveries_of(ctx, self).await?))
     }
 }
 
@@ -96,6 +130,165 @@ impl Delivery {
     async fn visibility_reason(&self) -> Option<&str> {
         self.why_discarded()
     }
+
+    /// The public name of its state.
+    async fn bucket(&self) -> DeliveryBucket {
+        self.current_state().into()
+    }
+
+    /// Each time that it entered a bucket, oldest first, replayed from the log.
+    async fn bucket_history(&self, ctx: &Context<'_>) -> Result<Arc<Vec<BucketEntry>>> {
+        Ok(batch(ctx, review::bucket_history_by_delivery, self.slug.clone()).await?.unwrap_or_default())
+    }
+
+    /// Whether it holds the whole Quran.
+    async fn coverage(&self) -> Coverage {
+        self.completeness()
+    }
+
+    /// The subject of whoever added it, which need not be a user's. Null below maintainer.
+    async fn added_by_subject(&self, ctx: &Context<'_>) -> Outcome<String> {
+        batch(ctx, catalog::adders_by_delivery, self.slug.clone()).await.transpose()
+    }
+
+    /// The open claim, for its holder, maintainers and owners.
+    async fn claim(&self, ctx: &Context<'_>) -> Outcome<Arc<Claim>> {
+        batch(ctx, review::open_claims_by_delivery, self.slug.clone()).await.transpose()
+    }
+
+    /// Its claims, open and closed, newest first. Below maintainer: only one's own.
+    async fn claims(
+        &self,
+        ctx: &Context<'_>,
+        first: Option<i32>,
+        after: Option<String>,
+        last: Option<i32>,
+        before: Option<String>,
+    ) -> Result<ClaimConnection> {
+        let claims = batch(ctx, review::claims_by_delivery, self.slug.clone()).await?;
+        claim_page(ctx, (first, after, last, before), claims)
+    }
+
+    /// The request that waits for its alignment, for the requester, maintainers, owners and pipelines.
+    async fn pending_request(&self, ctx: &Context<'_>) -> Outcome<Arc<Request>> {
+        batch(ctx, review::pending_requests_by_delivery, self.slug.clone()).await.transpose()
+    }
+
+    /// Its log rows, newest first. Empty below maintainer.
+    async fn transitions(
+        &self,
+        ctx: &Context<'_>,
+        first: Option<i32>,
+        after: Option<String>,
+        last: Option<i32>,
+        before: Option<String>,
+    ) -> Result<TransitionConnection> {
+        let trail = batch(ctx, audit::trails_by_delivery, self.slug.clone()).await;
+        trail_page(ctx, (first, after, last, before), trail).await
+    }
+
+    /// The ids of its timestamp jobs, newest first. Empty below maintainer, except for pipelines.
+    async fn job_ids(&self, ctx: &Context<'_>) -> Result<Vec<String>> {
+        let record = batch(ctx, review::records_by_delivery, self.slug.clone()).await?;
+        Ok(record.iter().flat_map(|record| record.timestamps_job_ids.0.iter().rev().cloned()).collect())
+    }
+
+    /// Set from deliveryUnlock until it is published again. Null below maintainer.
+    async fn revision(&self, ctx: &Context<'_>) -> Outcome<Revision> {
+        let record = batch(ctx, review::records_by_delivery, self.slug.clone()).await;
+        record.map(|record| record?.revision_in_progress.clone()?.0).transpose()
+    }
+
+    /// When its segments were last saved, if an adopted database says so. Null below maintainer.
+    async fn last_save_at(&self, ctx: &Context<'_>) -> Outcome<Timestamp> {
+        batch(ctx, review::records_by_delivery, self.slug.clone()).await.map(|record| record?.last_save_at).transpose()
+    }
+
+    /// Whether the caller may save its segments, which another service keeps.
+    async fn viewer_can_edit(&self, ctx: &Context<'_>) -> Result<bool> {
+        let standing = batch(ctx, review::standings_by_delivery, self.slug.clone()).await?;
+        Ok(standing.is_some_and(|standing| standing.allows_editing()))
+    }
+
+    /// Whether deliveryRequest is open to the caller now.
+    async fn viewer_can_request(&self, ctx: &Context<'_>) -> Result<bool> {
+        allows(ctx, self, Event::Requested).await
+    }
+
+    /// Whether deliveryReturnRequest is open to the caller now.
+    async fn viewer_can_return_request(&self, ctx: &Context<'_>) -> Result<bool> {
+        allows(ctx, self, Event::RequestReturned).await
+    }
+
+    /// Whether deliveryDiscardRequest is open to the caller now.
+    async fn viewer_can_discard_request(&self, ctx: &Context<'_>) -> Result<bool> {
+        allows(ctx, self, Event::RequestDiscarded).await
+    }
+
+    /// Whether deliveryCompleteAlignment is open to the caller now.
+    async fn viewer_can_complete_alignment(&self, ctx: &Context<'_>) -> Result<bool> {
+        allows(ctx, self, Event::Aligned).await
+    }
+
+    /// Whether deliveryClaim is open to the caller now.
+    async fn viewer_can_claim(&self, ctx: &Context<'_>) -> Result<bool> {
+        allows(ctx, self, Event::Claimed).await
+    }
+
+    /// Whether deliveryUnclaim is open to the caller now.
+    async fn viewer_can_unclaim(&self, ctx: &Context<'_>) -> Result<bool> {
+        allows(ctx, self, Event::Unclaimed).await
+    }
+
+    /// Whether deliveryMarkReady is open to the caller now.
+    async fn viewer_can_mark_ready(&self, ctx: &Context<'_>) -> Result<bool> {
+        allows(ctx, self, Event::MarkedReady).await
+    }
+
+    /// Whether deliveryUnmarkReady is open to the caller now.
+    async fn viewer_can_unmark_ready(&self, ctx: &Context<'_>) -> Result<bool> {
+        allows(ctx, self, Event::UnmarkedReady).await
+    }
+
+    /// Whether deliverySendBack is open to the caller now.
+    async fn viewer_can_send_back(&self, ctx: &Context<'_>) -> Result<bool> {
+        allows(ctx, self, Event::SentBack).await
+    }
+
+    /// Whether deliveryForceUnclaim is open to the caller now.
+    async fn viewer_can_force_unclaim(&self, ctx: &Context<'_>) -> Result<bool> {
+        allows(ctx, self, Event::ForceUnclaimed).await
+    }
+
+    /// Whether deliveryReassign is open to the caller now.
+    async fn viewer_can_reassign(&self, ctx: &Context<'_>) -> Result<bool> {
+        allows(ctx, self, Event::Reassigned).await
+    }
+
+    /// Whether deliveryPublish is open to the caller now.
+    async fn viewer_can_publish(&self, ctx: &Context<'_>) -> Result<bool> {
+        allows(ctx, self, Event::Published).await
+    }
+
+    /// Whether deliveryUnpublish is open to the caller now.
+    async fn viewer_can_unpublish(&self, ctx: &Context<'_>) -> Result<bool> {
+        allows(ctx, self, Event::Unpublished).await
+    }
+
+    /// Whether deliveryUnlock is open to the caller now.
+    async fn viewer_can_unlock(&self, ctx: &Context<'_>) -> Result<bool> {
+        allows(ctx, self, Event::Unlocked).await
+    }
+
+    /// Whether deliveryDiscard is open to the caller now.
+    async fn viewer_can_discard(&self, ctx: &Context<'_>) -> Result<bool> {
+        allows(ctx, self, Event::Discarded).await
+    }
+
+    /// Whether deliveryUndiscard is open to the caller now.
+    async fn viewer_can_undiscard(&self, ctx: &Context<'_>) -> Result<bool> {
+        allows(ctx, self, Event::Undiscarded).await
+    }
 }
 
 #[ComplexObject]
@@ -108,105 +301,5 @@ impl SourceChannel {
     /// The host that serves them.
     async fn channel(&self, ctx: &Context<'_>) -> Result<Arc<Channel>> {
         term(ctx, &self.channel_slug).await
-    }
-}
-
-#[derive(Default)]
-pub struct CatalogQuery;
-
-#[Object]
-impl CatalogQuery {
-    /// One reciter. Null on a miss, and below maintainer for one without a public delivery.
-    async fn reciter(
-        &self,
-        ctx: &Context<'_>,
-        #[graphql(desc = "Their slug, or one that they used to have.")] slug: String,
-    ) -> Outcome<Reciter> {
-        read(ctx, |read| catalog::reciter(read, &slug)).await.transpose()
-    }
-
-    /// By slug unless another order is asked for. Below maintainer: only those with a public delivery.
-    async fn reciters(
-        &self,
-        ctx: &Context<'_>,
-        first: Option<i32>,
-        after: Option<String>,
-        last: Option<i32>,
-        before: Option<String>,
-        #[graphql(desc = "Which reciters.")] filter: Option<ReciterFilter>,
-    ) -> Result<ReciterConnection> {
-        let filter = filter.unwrap_or_default();
-        paged(ctx, (first, after, last, before), |read, page| {
-            let page = catalog::reciters(read, &filter, page)?;
-            Ok(Listing::new(page, move |read| catalog::count_reciters(read, &filter)))
-        })
-        .await
-    }
-
-    /// One delivery. Null on a miss, and below maintainer for a discarded one.
-    async fn delivery(
-        &self,
-        ctx: &Context<'_>,
-        #[graphql(desc = "Its slug, or one that it used to have.")] slug: String,
-    ) -> Outcome<Delivery> {
-        read(ctx, |read| catalog::delivery(read, &slug)).await.transpose()
-    }
-
-    /// By slug unless another order is asked for. Below maintainer: only public ones.
-    async fn deliveries(
-        &self,
-        ctx: &Context<'_>,
-        first: Option<i32>,
-        after: Option<String>,
-        last: Option<i32>,
-        before: Option<String>,
-    ) -> Result<DeliveryConnection> {
-        paged(ctx, (first, after, last, before), |read, page| {
-            Ok(Listing::new(catalog::deliveries(read, page)?, catalog::count_deliveries))
-        })
-        .await
-    }
-
-    /// Every riwayah, by slug.
-    async fn riwayahs(&self, ctx: &Context<'_>) -> Result<Vec<Arc<Riwayah>>> {
-        read(ctx, catalog::terms).await
-    }
-
-    /// Every style, by slug.
-    async fn styles(&self, ctx: &Context<'_>) -> Result<Vec<Arc<Style>>> {
-        read(ctx, catalog::terms).await
-    }
-
-    /// Every source, by slug.
-    async fn sources(&self, ctx: &Context<'_>) -> Result<Vec<Arc<Source>>> {
-        read(ctx, catalog::terms).await
-    }
-
-    /// Every channel, by slug.
-    async fn channels(&self, ctx: &Context<'_>) -> Result<Vec<Arc<Channel>>> {
-        read(ctx, catalog::terms).await
-    }
-
-    /// Every recording context, by slug.
-    async fn recording_contexts(&self, ctx: &Context<'_>) -> Result<Vec<Arc<RecordingContext>>> {
-        read(ctx, catalog::terms).await
-    }
-
-    /// Each pair of source and channel that is in use, by source and then channel.
-    async fn source_channels(&self, ctx: &Context<'_>) -> Result<Vec<SourceChannel>> {
-        read(ctx, catalog::source_channels).await
-    }
-
-    /// Retired slugs, oldest first. Maintainers and owners.
-    async fn aliases(
-        &self,
-        ctx: &Context<'_>,
-        first: Option<i32>,
-        after: Option<String>,
-        last: Option<i32>,
-        before: Option<String>,
-    ) -> Outcome<AliasConnection> {
-        let list = |read: &mut _, page: &_| Ok(Listing::new(catalog::aliases(read, page)?, catalog::count_aliases));
-        Some(paged(ctx, (first, after, last, before), list).await)
     }
 }

@@ -4,8 +4,9 @@ use super::session::{Outcome, write};
 use crate::{
     base::Id,
     domain::catalog::{
-        self, Alias, AliasInput, Channel, ChannelInput, Delivery, DeliveryInput, DeliveryPatch, Reciter, ReciterInput,
-        ReciterPatch, RecordingContext, RecordingContextInput, Riwayah, Source, SourceInput, Style, TermInput,
+        self, Alias, AliasInput, CatalogMeta, CatalogMetaPatch, Channel, ChannelInput, Delivery, DeliveryInput,
+        DeliveryPatch, Reciter, ReciterInput, ReciterPatch, RecordingContext, RecordingContextInput, Riwayah, Source,
+        SourceInput, Style, TermInput,
     },
 };
 
@@ -63,6 +64,13 @@ pub struct DeliveryPayload {
 pub struct AliasPayload {
     /// The alias as stored.
     pub alias: Alias,
+}
+
+/// What a change to the catalogue's header returns.
+#[derive(SimpleObject)]
+pub struct CatalogMetaPayload {
+    /// The header afterwards.
+    pub catalog_meta: CatalogMeta,
 }
 
 #[derive(Default)]
@@ -177,6 +185,19 @@ impl CatalogMutation {
     ) -> Outcome<DeliveryPayload> {
         write(ctx, move |tx| {
             Ok(DeliveryPayload { delivery: catalog::update_delivery(tx, &id, patch, reason.as_deref())? })
+        })
+        .await
+    }
+
+    /// Edits the header of a catalogue export. Maintainers and owners.
+    async fn catalog_meta_update(
+        &self,
+        ctx: &Context<'_>,
+        #[graphql(desc = "What to change.")] patch: CatalogMetaPatch,
+        #[graphql(desc = "Why, for the log. Up to 1,000 characters.")] reason: Option<String>,
+    ) -> Outcome<CatalogMetaPayload> {
+        write(ctx, move |tx| {
+            Ok(CatalogMetaPayload { catalog_meta: catalog::update_catalog_meta(tx, patch, reason.as_deref())? })
         })
         .await
     }

@@ -1,5 +1,7 @@
 //! Relay connections. Every list that can grow pages in this one way.
 
+use std::sync::Arc;
+
 use async_graphql::{Context, SimpleObject};
 
 use super::{QueryLimits, session::read};
@@ -45,13 +47,18 @@ impl<T> Listing<T> {
         Self { page, count: Box::new(count) }
     }
 
+    /// For a list that was counted on the way.
+    pub fn counted((page, total): (Page<T>, usize)) -> Self {
+        Self::new(page, move |_| Ok(total as i64))
+    }
+
     /// For a list that was loaded whole.
     pub fn of_all<K>(rows: Vec<T>, page: &PageRequest, key: impl Fn(&T) -> K) -> Result<Self>
     where
         K: Ord + serde::Serialize + serde::de::DeserializeOwned,
     {
-        let total = rows.len() as i64;
-        Ok(Self::new(page.slice(rows, key)?, move |_| Ok(total)))
+        let total = rows.len();
+        Ok(Self::counted((page.slice(rows, key)?, total)))
     }
 
     pub async fn total(&self, ctx: &Context<'_>) -> Result<i64> {
@@ -75,6 +82,21 @@ pub async fn paged<T, C: From<Listing<T>>>(
 ) -> Result<C> {
     let page = page_request(ctx, arguments)?;
     read(ctx, |read| list(read, &page)).await.map(C::from)
+}
+
+/// Resolves a connection on an edge whose rows a loader has fetched whole.
+pub fn page_among<T: Clone, K, C: From<Listing<T>>>(
+    ctx: &Context<'_>,
+    arguments: PageArguments,
+    rows: Option<Arc<Vec<T>>>,
+    key: impl Fn(&T) -> K,
+) -> Result<C>
+where
+    K: Ord + serde::Serialize + serde::de::DeserializeOwned,
+{
+    let rows = rows.unwrap_or_default();
+    let page = page_request(ctx, arguments)?.slice(rows.iter().collect(), |row| key(row))?;
+    Ok(Listing::counted((page.map(T::clone), rows.len())).into())
 }
 
 /// Declares the connection and edge types of a node type: `connection!(TConnection, TEdge, T)`.

@@ -10,8 +10,9 @@ use crate::{
         audit::{self, Transition},
         catalog::{self, Delivery, Reciter},
         db::Read,
-        reports::{self, Report},
         library::{self, Folder, MediaItem, Project},
+        reports::{self, Report},
+        review::{self, Claim, Request},
         runs::{self, Run},
     },
 };
@@ -38,6 +39,7 @@ macro_rules! nodes {
 }
 
 nodes! {
+    Claim => review::claim_by_id,
     Delivery => |read, slug| catalog::delivery(read, &slug),
     Folder => |read, key| library::folder(read, &key),
     MediaItem => |read, key| library::item(read, &key),
@@ -45,6 +47,7 @@ nodes! {
     Reciter => |read, slug| catalog::reciter(read, &slug),
     Report => reports::report,
     Run => |read, key| runs::run(read, &key),
+    Request => |read, key| review::request(read, &key),
     Token => |read, key| access::token(read, &key),
     Transition => audit::transition,
     User => |read, subject| access::user(read, &subject),

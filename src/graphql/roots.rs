@@ -12,7 +12,8 @@ pub struct Query(
     super::access::AccessQuery,
     super::activity::ActivityQuery,
     super::reports::ReportQuery,
-    super::catalog::CatalogQuery,
+    super::catalog_queries::CatalogQuery,
+    super::requests::RequestQuery,
     super::audit::AuditQuery,
     super::library::LibraryQuery,
     super::runs::RunQuery,
@@ -27,10 +28,14 @@ pub struct Mutation(
     super::activity::ActivityMutation,
     super::guides::GuideMutation,
     super::reports::ReportMutation,
+    super::roles::RoleMutation,
     super::catalog_mutations::CatalogMutation,
     super::library_mutations::LibraryMutation,
     super::folder_mutations::FolderMutation,
     super::runs::RunMutation,
+    super::lifecycle::LifecycleMutation,
+    super::claims::ClaimMutation,
+    super::requests::IntakeMutation,
 );
 
 pub type Schema = async_graphql::Schema<Query, Described<Mutation>, EmptySubscription>;

@@ -6,7 +6,7 @@ use crate::{
     base::{Entity, Error, Id, Result, Timestamp, text},
     domain::{
         db::{Read, Tx, schema::api_tokens},
-        viewer::{OPERATOR, Role, Scope, Viewer, is_synthetic},
+        viewer::{OPERATOR, Role, Scope, Viewer},
     },
 };
 
@@ -69,8 +69,8 @@ pub fn create_token(tx: &mut Tx, input: &TokenInput) -> Result<NewToken> {
         tx.viewer().may_operate()?;
     }
     let user = users::get(tx, &subject)?;
-    if is_synthetic(&subject) && subject != OPERATOR {
-        return Err(Error::invalid("userId", "names one of the server's own actors. Name a person."));
+    if subject != OPERATOR {
+        user.ensure_person("userId")?;
     }
     let scope = input.scope.unwrap_or_default();
     let needed = match scope {

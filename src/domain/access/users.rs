@@ -38,6 +38,14 @@ impl Entity for User {
 }
 
 impl User {
+    /// `field` is the input that named them.
+    pub(in crate::domain) fn ensure_person(&self, field: &str) -> Result<()> {
+        if is_synthetic(&self.subject) {
+            return Err(Error::invalid(field, "names one of the server's own actors. Name a person."));
+        }
+        Ok(())
+    }
+
     pub(in crate::domain) fn into_actor(self) -> Actor {
         Actor { subject: self.subject, login: self.login, role: self.role }
     }
@@ -102,6 +110,11 @@ pub fn users(read: &mut Read, page: &PageRequest) -> Result<Page<User>> {
     keyset!(read, page, with_roles().into_boxed(), users::hf_user_id as String, false, |user: &User| user
         .subject
         .clone())
+}
+
+pub(in crate::domain) fn all_users(read: &mut Read) -> Result<Vec<User>> {
+    read.viewer().may_read(Role::Maintainer)?;
+    read.all(with_roles())
 }
 
 pub fn count_users(read: &mut Read) -> Result<i64> {

@@ -40,6 +40,11 @@ impl Entry {
         Self { slug: Some(slug.to_owned()), ..self }
     }
 
+    /// `from` is `None` for a delivery that had no lifecycle row.
+    pub fn states<S: ToString>(self, from: Option<S>, to: S) -> Self {
+        Self { from_state: from.map(|state| state.to_string()), to_state: Some(to.to_string()), ..self }
+    }
+
     pub fn reason(self, reason: Option<String>) -> Self {
         Self { reason, ..self }
     }

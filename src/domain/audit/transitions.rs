@@ -6,9 +6,13 @@ use serde_json::Value;
 
 use super::FieldChange;
 use crate::{
-    base::{Entity, Json, Page, PageRequest, Result, SafeInt, StoredTime},
+    base::{Entity, Json, Page, PageRequest, Result, SafeInt, StoredTime, Timestamp},
     domain::{
-        db::{Read, keyset, schema::transitions, sql::among},
+        db::{
+            Read, keyset,
+            schema::transitions,
+            sql::{among, julianday},
+        },
         viewer::Role,
     },
 };
@@ -83,6 +87,8 @@ pub struct TransitionFilter {
     pub content_hash: Option<String>,
     /// Rows with a higher `seq` than this.
     pub after_seq: Option<SafeInt>,
+    /// Rows from this time on, to the millisecond.
+    pub since: Option<Timestamp>,
 }
 
 fn matching<'a>(read: &Read, filter: &'a TransitionFilter) -> Result<transitions::BoxedQuery<'a, Sqlite>> {
@@ -105,6 +111,9 @@ fn matching<'a>(read: &Read, filter: &'a TransitionFilter) -> Result<transitions
     }
     if let Some(seq) = filter.after_seq {
         query = query.filter(transitions::seq.gt(seq));
+    }
+    if let Some(since) = filter.since {
+        query = query.filter(julianday(transitions::ts).ge(julianday(since)));
     }
     Ok(query)
 }

@@ -16,7 +16,7 @@ use crate::{
         db::{
             Read, keyset,
             schema::{deliveries, delivery_states, reciters},
-            sql::among,
+            sql::{among, grouped},
         },
         viewer::Role,
     },
@@ -180,7 +180,7 @@ pub(in crate::domain) fn visible(read: &Read) -> Deliveries {
     // One whose reciter is missing could not fill its `reciter` field, and would fail its whole page.
     let has_reciter = exists(reciters::table.filter(reciters::reciter_id.eq(deliveries::reciter_id)));
     let all = deliveries::table.left_join(delivery_states::table).into_boxed().filter(has_reciter);
-    if read.viewer().sees(Role::Maintainer) { all } else { all.filter(is_public()) }
+    if read.viewer().sees_pipeline_work() { all } else { all.filter(is_public()) }
 }
 
 pub fn deliveries(read: &mut Read, page: &PageRequest) -> Result<Page<Delivery>> {
@@ -217,9 +217,14 @@ pub fn deliveries_by_reciter(read: &mut Read, reciters: &[String]) -> Result<Has
     let query = visible(read).filter(among(deliveries::reciter_id, reciters)).select(Delivery::as_select());
     let mut found: Vec<Delivery> = read.all(query)?;
     found.sort_unstable_by(|a, b| a.slug.cmp(&b.slug));
-    let mut grouped = HashMap::<_, Vec<_>>::new();
-    for delivery in found {
-        grouped.entry(delivery.reciter_slug.clone()).or_default().push(delivery);
+    Ok(grouped(found, |delivery| delivery.reciter_slug.clone()))
+}
+
+/// The stored name of whoever added each. Empty below maintainer.
+pub fn adders_by_delivery(read: &mut Read, slugs: &[String]) -> Result<HashMap<String, String>> {
+    if !read.viewer().sees(Role::Maintainer) {
+        return Ok(HashMap::new());
     }
-    Ok(grouped.into_iter().map(|(reciter, deliveries)| (reciter, Arc::new(deliveries))).collect())
+    let named = deliveries::table.filter(among(deliveries::slug, slugs));
+    Ok(read.all(named.select((deliveries::slug, deliveries::added_by_hf_id)))?.into_iter().collect())
 }

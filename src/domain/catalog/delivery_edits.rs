@@ -27,10 +27,18 @@ const DEFAULT_FORMAT: &str = "mp3";
 /// A delivery to add. Vocabulary is named by slug.
 #[derive(InputObject)]
 pub struct DeliveryInput {
-    /// 2 to 80 lowercase letters, digits and underscores, starting with a letter. It can never change.
-    pub slug: String,
     /// Who recites.
     pub reciter_id: Id<Reciter>,
+    #[graphql(flatten)]
+    pub details: DeliveryDetails,
+}
+
+/// A delivery to add, whose reciter is known already. Vocabulary is named by slug.
+#[derive(InputObject)]
+#[graphql(name = "IngestDeliveryInput")]
+pub struct DeliveryDetails {
+    /// 2 to 80 lowercase letters, digits and underscores, starting with a letter. It can never change.
+    pub slug: String,
     /// A riwayah's slug.
     pub riwayah: String,
     /// A style's slug.
@@ -109,9 +117,10 @@ pub struct DeliveryPatch {
 /// It gets no lifecycle row. An add is a patch on a blank delivery, so both obey one set of rules.
 pub fn add_delivery(tx: &mut Tx, input: DeliveryInput, reason: Option<&str>) -> Result<Delivery> {
     let adder = tx.viewer().may_act(Role::Maintainer)?.subject.clone();
+    let DeliveryInput { reciter_id, details: input } = input;
     let slug = values::slug("slug", &input.slug)?;
     aliases::ensure_unused(tx, AliasKind::Delivery, &slug)?;
-    let reciter = input.reciter_id.key().and_then(|slug| get_reciter(tx, &slug));
+    let reciter = reciter_id.key().and_then(|slug| get_reciter(tx, &slug));
     let reciter = reciter
         .map_err(|error| Error { message: format!("`reciterId`: {error}"), ..error }.with("field", "reciterId"))?;
     let mut delivery = Delivery {
@@ -221,8 +230,8 @@ fn apply(read: &mut Read, delivery: &mut Delivery, patch: DeliveryPatch) -> Resu
     Ok(changes)
 }
 
-impl From<DeliveryInput> for DeliveryPatch {
-    fn from(input: DeliveryInput) -> Self {
+impl From<DeliveryDetails> for DeliveryPatch {
+    fn from(input: DeliveryDetails) -> Self {
         fn given<T>(value: Option<T>) -> MaybeUndefined<T> {
             value.map_or(MaybeUndefined::Undefined, MaybeUndefined::Value)
         }

@@ -8,12 +8,9 @@ use serde_json::json;
 use super::deliveries::is_public;
 use crate::{
     base::{Json, Result},
-    domain::{
-        db::{
-            Read, Tx,
-            schema::{catalog_meta, deliveries, delivery_states},
-        },
-        viewer::Role,
+    domain::db::{
+        Read, Tx,
+        schema::{catalog_meta, deliveries, delivery_states},
     },
 };
 
@@ -32,7 +29,7 @@ pub struct SourceChannel {
 }
 
 pub fn source_channels(read: &mut Read) -> Result<Vec<SourceChannel>> {
-    let with_discarded = read.viewer().sees(Role::Maintainer);
+    let with_discarded = read.viewer().sees_pipeline_work();
     count(read, with_discarded)
 }
 

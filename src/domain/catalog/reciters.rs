@@ -5,6 +5,7 @@ use diesel::{dsl::exists, prelude::*, sqlite::Sqlite};
 use serde_json::json;
 
 use super::{
+    DeliveryFilter,
     aliases::{self, AliasKind},
     deliveries::is_public,
     values,
@@ -57,12 +58,14 @@ impl Reciter {
 pub struct ReciterFilter {
     /// Part of the English or Arabic name, ignoring case, vowel signs and the forms of alif. Up to 200 characters.
     pub search: Option<String>,
+    /// Those with at least one delivery that passes this.
+    pub deliveries: Option<DeliveryFilter>,
 }
 
 /// The reciters that the viewer may see.
 fn visible(read: &Read) -> reciters::BoxedQuery<'static, Sqlite> {
     let all = reciters::table.into_boxed();
-    if read.viewer().sees(Role::Maintainer) {
+    if read.viewer().sees_pipeline_work() {
         return all;
     }
     let theirs =
@@ -79,6 +82,7 @@ fn matching(read: &Read, filter: &ReciterFilter) -> Result<reciters::BoxedQuery<
     Ok(visible(read).filter(english.or(matches_search(reciters::name_ar, needle))))
 }
 
+/// By slug, straight from the index. It looks at the search alone: the rest of a filter needs the roster.
 pub fn reciters(read: &mut Read, filter: &ReciterFilter, page: &PageRequest) -> Result<Page<Reciter>> {
     let query = matching(read, filter)?.select(Reciter::as_select());
     keyset!(read, page, query, reciters::reciter_id as String, false, |reciter: &Reciter| reciter.slug.clone())

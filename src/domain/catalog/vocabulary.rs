@@ -84,6 +84,8 @@ pub trait Term: Sized + Send + Sync + 'static {
 
     fn load_all(read: &mut Read) -> Result<BTreeMap<String, Arc<Self>>>;
 
+    fn slug_and_name(&self) -> (&str, &str);
+
     /// Stands in for an entry that is referred to but missing, which only a file written without
     /// foreign keys can have.
     fn placeholder(slug: &str) -> Self;
@@ -97,6 +99,10 @@ macro_rules! term {
             fn load_all(read: &mut Read) -> Result<BTreeMap<String, Arc<Self>>> {
                 let all: Vec<Self> = read.all($table::table.select(Self::as_select()))?;
                 Ok(all.into_iter().map(|term| (term.slug.clone(), Arc::new(term))).collect())
+            }
+
+            fn slug_and_name(&self) -> (&str, &str) {
+                (&self.slug, &self.name)
             }
 
             fn placeholder(slug: &str) -> Self {

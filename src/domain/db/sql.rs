@@ -1,5 +1,7 @@
 //! SQL that Diesel's DSL lacks.
 
+use std::{collections::HashMap, sync::Arc};
+
 use diesel::{
     expression::{AppearsOnTable, SelectableExpression, ValidGrouping},
     prelude::*,
@@ -13,6 +15,9 @@ use serde::Serialize;
 extern "SQL" {
     /// Whether the search form of `text` holds `needle`, which must be in search form already.
     fn matches_search(text: Nullable<Text>, needle: Text) -> Bool;
+
+    /// A stored time as a number, to the millisecond, however it is spelled.
+    fn julianday(time: Text) -> diesel::sql_types::Double;
 
     fn total_changes() -> diesel::sql_types::BigInt;
 }
@@ -52,4 +57,13 @@ impl<C: QueryFragment<Sqlite>> QueryFragment<Sqlite> for Among<C> {
         out.push_sql("))");
         Ok(())
     }
+}
+
+/// The rows of an [`among`] query under their keys, in the order given.
+pub fn grouped<T>(rows: impl IntoIterator<Item = T>, key: impl Fn(&T) -> String) -> HashMap<String, Arc<Vec<T>>> {
+    let mut groups = HashMap::<_, Vec<_>>::new();
+    for row in rows {
+        groups.entry(key(&row)).or_default().push(row);
+    }
+    groups.into_iter().map(|(key, rows)| (key, Arc::new(rows))).collect()
 }

@@ -145,7 +145,10 @@ pub fn store_result(tx: &mut Tx, id: &Id<Run>, token: &str, result: &RunResult) 
     match tx.one::<String>(media_results::table.find(&run.key).select(media_results::digest))? {
         Some(digest) if digest == result.digest => {}
         Some(_) => {
-            return Err(Error::conflict("RESULT_DIFFERS", "This run has another result, which stands. Rerun its item."));
+            return Err(Error::conflict(
+                "RESULT_DIFFERS",
+                "This run has another result, which stands. Rerun its item.",
+            ));
         }
         None => {
             diesel::insert_into(media_results::table).values(result).execute(tx.conn())?;

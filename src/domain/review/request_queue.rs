@@ -1,0 +1,246 @@
+//! Reading requests. People see their own, maintainers and pipelines all, and only owners who is behind them.
+
+use std::{cmp::Reverse, collections::HashMap, sync::Arc};
+
+use async_graphql::{InputObject, SimpleObject};
+use diesel::{dsl::count_star, prelude::*, sqlite::Sqlite};
+
+use super::{
+    intake_source::{Attestations, IntakeSource, Probe},
+    proposals::ProposedEdits,
+    requests::{Filed, RequestKind, RequestStatus},
+};
+use crate::{
+    base::{Entity, Page, PageRequest, Result, Timestamp},
+    domain::{
+        audit::FieldChange,
+        catalog::{self, Delivery, Reciter},
+        db::{
+            Read,
+            schema::requests,
+            sql::{among, grouped},
+        },
+        viewer::{Role, Viewer},
+    },
+};
+
+/// A request for an alignment or for new audio. Its requester, maintainers, owners and pipelines can see it.
+#[derive(Debug, Clone, SimpleObject)]
+#[graphql(complex)]
+pub struct Request {
+    #[graphql(skip)]
+    pub key: String,
+    /// What it asks for.
+    pub kind: RequestKind,
+    /// Where it stands.
+    pub status: RequestStatus,
+    #[graphql(skip)]
+    pub slug: Option<String>,
+    /// For an intake, the slug that its reciter has or will have. Null until a new reciter is accepted.
+    reciter_slug: Option<String>,
+    /// When it was filed.
+    pub submitted_at: Timestamp,
+    /// The values that it proposes for the catalogue.
+    edits: ProposedEdits,
+    /// The requester's words.
+    comments: Option<String>,
+    /// Whether the delivery is claimed for the requester once it is aligned.
+    auto_claim: bool,
+    /// Where the audio is. Null unless it is an intake.
+    source: Option<IntakeSource>,
+    /// What the requester vouched for. Null unless it is an intake.
+    attestations: Option<Attestations>,
+    /// The latest check of its addresses. Null if there was none.
+    probe: Option<Probe>,
+    /// When it was decided. Null while it is pending.
+    resolved_at: Option<Timestamp>,
+    /// Why it was returned or discarded.
+    resolution_reason: Option<String>,
+    /// The requester's role when they asked.
+    requester_role: Role,
+    /// The role of whoever decided it, at the time. Null while it is pending, and below maintainer.
+    resolver_role: Option<Role>,
+    #[graphql(skip)]
+    pub requester_subject: Option<String>,
+    #[graphql(skip)]
+    pub resolver_subject: Option<String>,
+}
+
+impl Entity for Request {
+    const TYPE: &str = "Request";
+    const NOUN: &str = "request";
+    type Key = String;
+}
+
+impl Request {
+    /// The only way to make one, so that none holds what its viewer may not know.
+    pub(super) fn shown_to(viewer: &Viewer, filed: Filed) -> Self {
+        let is_owner = viewer.sees(Role::Owner);
+        Self {
+            reciter_slug: filed.part("reciter_id"),
+            edits: filed.edits(),
+            source: filed.part("source"),
+            attestations: filed.part("attestations"),
+            probe: filed.part("probe"),
+            requester_role: filed.requester().role,
+            resolver_role: filed.resolver_role().filter(|_| viewer.sees(Role::Maintainer)),
+            requester_subject: Some(filed.requester_id).filter(|subject| is_owner || viewer.is(subject)),
+            resolver_subject: filed.resolved_by_id.filter(|_| is_owner),
+            key: filed.id,
+            kind: filed.kind,
+            status: filed.status,
+            slug: filed.slug,
+            submitted_at: filed.submitted_at,
+            comments: filed.comments,
+            auto_claim: filed.auto_claim,
+            resolved_at: filed.resolved_at,
+            resolution_reason: filed.resolution_reason,
+        }
+    }
+}
+
+type Requests = requests::BoxedQuery<'static, Sqlite>;
+
+/// The requests that the viewer may see.
+fn visible(read: &Read) -> Requests {
+    let (viewer, all) = (read.viewer(), requests::table.into_boxed());
+    if viewer.sees_pipeline_work() {
+        return all;
+    }
+    all.filter(requests::requester_id.nullable().eq(viewer.subject().filter(|subject| viewer.is(subject))))
+}
+
+fn load(read: &mut Read, query: Requests) -> Result<Vec<Request>> {
+    let found = read.all(query.select(Filed::as_select()))?;
+    Ok(found.into_iter().map(|filed| Request::shown_to(read.viewer(), filed)).collect())
+}
+
+pub fn request(read: &mut Read, key: &str) -> Result<Option<Request>> {
+    Ok(load(read, visible(read).filter(requests::id.eq(key.to_owned())))?.pop())
+}
+
+pub fn pending_requests_by_delivery(read: &mut Read, slugs: &[String]) -> Result<HashMap<String, Arc<Request>>> {
+    let pending =
+        visible(read).filter(among(requests::slug, slugs)).filter(requests::status.eq(RequestStatus::Pending));
+    Ok(load(read, pending)?
+        .into_iter()
+        .filter_map(|request| Some((request.slug.clone()?, Arc::new(request))))
+        .collect())
+}
+
+pub fn requests_by_user(read: &mut Read, subjects: &[String]) -> Result<HashMap<String, Arc<Vec<Request>>>> {
+    let theirs = visible(read).filter(among(requests::requester_id, subjects)).select(Filed::as_select());
+    let found = grouped(read.all(theirs)?, |filed: &Filed| filed.requester_id.clone());
+    let shown = |filed: &Filed| Request::shown_to(read.viewer(), filed.clone());
+    Ok(found.into_iter().map(|(subject, theirs)| (subject, Arc::new(theirs.iter().map(shown).collect()))).collect())
+}
+
+/// Narrows the requests. Every part that is given must hold.
+#[derive(Debug, Clone, Default, InputObject)]
+pub struct RequestFilter {
+    /// Those with this status.
+    status: Option<RequestStatus>,
+    /// Those of any of these kinds.
+    kinds: Option<Vec<RequestKind>>,
+    /// Those about the delivery with this slug.
+    slug: Option<String>,
+    /// True for the accepted intakes that have no delivery yet, which are a pipeline's queue. False for all others.
+    awaiting_ingest: Option<bool>,
+}
+
+fn may_read_queue(viewer: &Viewer) -> Result<()> {
+    if viewer.sees_pipeline_work() { Ok(()) } else { viewer.may_read(Role::Maintainer).map(drop) }
+}
+
+/// A page of the queue, and how long the queue is: pending ones oldest first, then the latest resolved first.
+pub fn requests(read: &mut Read, filter: RequestFilter, page: &PageRequest) -> Result<(Page<Request>, usize)> {
+    may_read_queue(read.viewer())?;
+    let mut query = visible(read);
+    if let Some(status) = filter.status {
+        query = query.filter(requests::status.eq(status));
+    }
+    if let Some(kinds) = filter.kinds.filter(|kinds| !kinds.is_empty()) {
+        query = query.filter(among(requests::kind, &kinds));
+    }
+    if let Some(slug) = filter.slug {
+        query = query.filter(requests::slug.eq(slug));
+    }
+    if let Some(wanted) = filter.awaiting_ingest {
+        query = query.filter(requests::status.eq(RequestStatus::Accepted).and(requests::slug.is_null()).eq(wanted));
+    }
+    // Stored times do not sort as text, so the keys are sorted here and only the page is loaded whole.
+    let keys: Vec<(Option<Timestamp>, Timestamp, String)> =
+        read.all(query.select((requests::resolved_at, requests::submitted_at, requests::id)))?;
+    let total = keys.len();
+    let page = page.slice(keys, |(resolved, submitted, id)| (resolved.map(Reverse), *submitted, id.clone()))?;
+    let ids: Vec<_> = page.rows.iter().map(|(.., id)| id).collect();
+    let found = load(read, visible(read).filter(among(requests::id, &ids)))?;
+    let mut found: HashMap<_, _> = found.into_iter().map(|request| (request.key.clone(), request)).collect();
+    Ok((page.filter_map(|(.., id)| found.remove(&id)), total))
+}
+
+/// How many requests have each status.
+#[derive(Debug, Clone, Copy, Default, SimpleObject)]
+pub struct RequestCounts {
+    /// Not decided yet.
+    pending: i64,
+    /// Accepted.
+    accepted: i64,
+    /// Returned.
+    returned: i64,
+    /// Discarded.
+    discarded: i64,
+    /// The four together.
+    pub total: i64,
+}
+
+impl RequestCounts {
+    pub(super) fn add(&mut self, status: RequestStatus, count: i64) {
+        self.total += count;
+        *match status {
+            RequestStatus::Pending => &mut self.pending,
+            RequestStatus::Accepted => &mut self.accepted,
+            RequestStatus::Returned => &mut self.returned,
+            RequestStatus::Discarded => &mut self.discarded,
+        } += count;
+    }
+}
+
+pub fn request_counts(read: &mut Read) -> Result<RequestCounts> {
+    may_read_queue(read.viewer())?;
+    let mut counts = RequestCounts::default();
+    for (status, count) in
+        read.all(requests::table.group_by(requests::status).select((requests::status, count_star())))?
+    {
+        counts.add(status, count);
+    }
+    Ok(counts)
+}
+
+/// What a request means for today's catalogue, as far as the viewer can see that.
+#[derive(Clone, Default)]
+pub struct Impact {
+    pub reciter: Option<Arc<Reciter>>,
+    pub changes: Vec<FieldChange>,
+    pub clash: Option<Arc<Delivery>>,
+}
+
+pub fn impact_by_request(read: &mut Read, keys: &[String]) -> Result<HashMap<String, Impact>> {
+    let requests = load(read, visible(read).filter(among(requests::id, keys)))?;
+    let slugs: Vec<_> = requests.iter().filter_map(|request| request.slug.clone()).collect();
+    let deliveries = catalog::deliveries_by_slug(read, &slugs)?;
+    let delivery_of = |request: &Request| deliveries.get(request.slug.as_ref()?).map(Arc::as_ref);
+    let reciter_of = |request: &Request| {
+        delivery_of(request).map(|delivery| delivery.reciter_slug.clone()).or_else(|| request.reciter_slug.clone())
+    };
+    let named: Vec<_> = requests.iter().filter_map(reciter_of).collect();
+    let (reciters, theirs) = (catalog::reciters_by_slug(read, &named)?, catalog::deliveries_by_reciter(read, &named)?);
+    let impact = |request: &Request| {
+        let (delivery, slug) = (delivery_of(request), reciter_of(request).unwrap_or_default());
+        let reciter = reciters.get(&slug).cloned();
+        let clash = theirs.get(&slug).and_then(|theirs| request.edits.clash(delivery, theirs));
+        let changes = request.edits.against(reciter.as_deref(), delivery);
+        (request.key.clone(), Impact { reciter, changes, clash: clash.cloned().map(Arc::new) })
+    };
+    Ok(requests.iter().map(impact).collect())
+}
