@@ -115,14 +115,15 @@ CREATE TABLE media_operations (
     operation_type TEXT NOT NULL,
     state TEXT NOT NULL,
     resume_state TEXT,
-    origin_path TEXT,
+    origin_path TEXT NOT NULL,
     destination_path TEXT,
     origin_digest TEXT,
+    rehome INTEGER NOT NULL DEFAULT 0,
     error_code TEXT,
+    error_message TEXT,
     attempt_count INTEGER NOT NULL DEFAULT 0,
     next_attempt_at TEXT,
     claimed_by TEXT,
-    lease_expires_at TEXT,
     restores_operation_id TEXT REFERENCES media_operations (id),
     created_at TEXT NOT NULL
 );

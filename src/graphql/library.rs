@@ -1,11 +1,12 @@
 //! Reading the media library.
 
-use std::sync::Arc;
+use std::{collections::HashMap, sync::Arc};
 
 use async_graphql::{ComplexObject, Context, ID, Object};
 
 use super::{
     connection::{Listing, connection, page_request, paged},
+    media_operations::MediaOperationConnection,
     runs::RunConnection,
     session::{self, Outcome, batch, batch_required, read},
 };
@@ -79,6 +80,22 @@ impl MediaItem {
         let page = page_request(ctx, (first, after, last, before))?;
         let runs = batch(ctx, runs::runs_by_item, self.key.clone()).await?.unwrap_or_default();
         Ok(Listing::of_all(Arc::unwrap_or_clone(runs), &page, |run| run.seq)?.into())
+    }
+
+    /// Its moves, trashings, restores and purges, oldest first.
+    async fn operations(
+        &self,
+        ctx: &Context<'_>,
+        first: Option<i32>,
+        after: Option<String>,
+        last: Option<i32>,
+        before: Option<String>,
+    ) -> Result<MediaOperationConnection> {
+        let page = page_request(ctx, (first, after, last, before))?;
+        let all = batch(ctx, library::operations::operations_by_item, self.key.clone()).await?.unwrap_or_default();
+        // The list only ever grows at its end, so a place in it is a lasting cursor.
+        let places: HashMap<_, _> = all.iter().map(|operation| &operation.key).zip(0_u32..).collect();
+        Ok(Listing::of_all(all.to_vec(), &page, |operation| places.get(&operation.key).copied())?.into())
     }
 }
 

@@ -17,6 +17,7 @@ mod guides;
 mod library;
 mod library_mutations;
 mod lifecycle;
+mod media_operations;
 mod node;
 mod operation;
 mod reports;

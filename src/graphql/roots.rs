@@ -31,6 +31,7 @@ pub struct Mutation(
     super::roles::RoleMutation,
     super::catalog_mutations::CatalogMutation,
     super::library_mutations::LibraryMutation,
+    super::media_operations::MediaOperationMutation,
     super::folder_mutations::FolderMutation,
     super::runs::RunMutation,
     super::lifecycle::LifecycleMutation,

@@ -1,6 +1,7 @@
 //! Every call on a file under the media root. None follows a link, and none runs before the root check.
 
 mod staged;
+mod transfer;
 
 use std::{
     fs::File,

@@ -44,6 +44,7 @@ pub struct Shared {
     pub(in crate::domain) acquiring: tokio::sync::Mutex<()>,
     /// Held for the length of a scan.
     pub(in crate::domain) bookmarks: tokio::sync::Mutex<super::Bookmarks>,
+    pub(in crate::domain) attempts: super::operations::Attempts,
     /// Set once the library has a folder or an item. Until then its background work sleeps.
     pub(in crate::domain) in_use: tokio::sync::SetOnce<()>,
     /// Cancelled at shutdown, and when the server loses the log.
@@ -64,8 +65,9 @@ impl Library {
             Ok(disk) => disk.sweep_staged(),
             Err(problem) => tracing::warn!("{problem}"),
         }
-        let (tasks, acquiring, bookmarks, stop) = Default::default();
-        let library = Self(Arc::new(Shared { db, clock, flags, root, tasks, acquiring, bookmarks, in_use, stop }));
+        let (tasks, acquiring, bookmarks, attempts, stop) = Default::default();
+        let library =
+            Self(Arc::new(Shared { db, clock, flags, root, tasks, acquiring, bookmarks, attempts, in_use, stop }));
         if let Err(problem) = library.packs() {
             tracing::warn!("{problem}");
         }

@@ -8,7 +8,10 @@ use tokio_util::sync::DropGuard;
 use super::{download, leases, prepare, reclaim, scan};
 use crate::{
     base::Result,
-    domain::{db::Read, library::Library},
+    domain::{
+        db::Read,
+        library::{Library, operations},
+    },
     media::download::{Downloader, SystemResolver},
 };
 
@@ -29,6 +32,7 @@ impl Background {
         let mut background = Self { tasks: JoinSet::new(), stop: Some(library.stop.clone().drop_guard()) };
         let downloader = Downloader::new(Arc::new(SystemResolver), library.flags.allow_private_hosts.clone());
         background.spawn(library, stop_with_the_log);
+        background.spawn(library, operations::recover_until_stopped);
         background.spawn(library, |library| work_through_runs(library, downloader));
         background.spawn(library, |library| async move {
             while library.rest(library.flags.watch_interval).await {
