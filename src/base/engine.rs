@@ -36,6 +36,11 @@ impl Meter {
         Self { left: budget.into(), exhausted }
     }
 
+    /// Starts again, for a subscription's next event.
+    pub fn refill(&self, budget: u64) {
+        self.left.store(budget, Ordering::Relaxed);
+    }
+
     fn spend(&self, cost: u64) -> super::Result<()> {
         // One task runs a request, so this needs no read-modify-write.
         let left = self.left.load(Ordering::Relaxed).checked_sub(cost);

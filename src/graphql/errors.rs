@@ -1,6 +1,6 @@
 //! Gives every error its `extensions.code`, and keeps internal detail out of responses.
 
-use async_graphql::{ServerError, Value};
+use async_graphql::{Response, ServerError, Value};
 
 use crate::base::{Code, Error};
 
@@ -19,9 +19,13 @@ pub fn stamp(error: &mut ServerError) -> Code {
 
 /// The body that refuses a request as a whole: one error and no `data`.
 pub fn error_json(error: Error) -> serde_json::Value {
+    serde_json::json!({ "errors": error_response(error).errors })
+}
+
+pub fn error_response(error: Error) -> Response {
     let mut entry = server_error(error);
     stamp(&mut entry);
-    serde_json::json!({ "errors": [entry] })
+    Response::from_errors(vec![entry])
 }
 
 /// An entry for `errors` that belongs to no field.

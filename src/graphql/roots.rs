@@ -1,8 +1,8 @@
 //! Every feature's queries and mutations, put together.
 
-use async_graphql::{EmptySubscription, MergedObject, SchemaBuilder};
+use async_graphql::{MergedObject, SchemaBuilder};
 
-use super::described::Described;
+use super::{described::Described, subscriptions::Subscription};
 
 /// A query sees one consistent state of the database from its first field to its last.
 #[derive(Default, MergedObject)]
@@ -17,6 +17,7 @@ pub struct Query(
     super::audit::AuditQuery,
     super::library::LibraryQuery,
     super::runs::RunQuery,
+    super::subscriptions::SubscriptionQuery,
 );
 
 /// Each field is one transaction, and the response leaves once the bucket holds them all.
@@ -39,10 +40,10 @@ pub struct Mutation(
     super::requests::IntakeMutation,
 );
 
-pub type Schema = async_graphql::Schema<Query, Described<Mutation>, EmptySubscription>;
+pub type Schema = async_graphql::Schema<Query, Described<Mutation>, Subscription>;
 
-pub fn builder() -> SchemaBuilder<Query, Described<Mutation>, EmptySubscription> {
-    Schema::build(Query::default(), Described(Mutation::default()), EmptySubscription)
+pub fn builder() -> SchemaBuilder<Query, Described<Mutation>, Subscription> {
+    Schema::build(Query::default(), Described(Mutation::default()), Subscription)
 }
 
 /// The text of `schema.graphql`.

@@ -112,6 +112,11 @@ pub fn caller(ctx: &Context<'_>) -> Result<Caller> {
     Ok(Session::of(ctx)?.reads.caller.clone())
 }
 
+/// For what is known of the database outside any transaction.
+pub fn db<'a>(ctx: &Context<'a>) -> Result<&'a Db> {
+    Ok(&Session::of(ctx)?.reads.db)
+}
+
 /// Runs one mutation field as one outer transaction.
 pub async fn write<T: Send + 'static>(
     ctx: &Context<'_>,

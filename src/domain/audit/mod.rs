@@ -10,4 +10,4 @@ pub use changes::FieldChange;
 pub(in crate::domain) use entry::Entry;
 pub use entry::content_hash;
 pub use trails::{latest_by_actor, rows_by_page, trails_by_actor, trails_by_delivery};
-pub use transitions::{Transition, TransitionFilter, count_transitions, transition, transitions};
+pub use transitions::{Transition, TransitionFilter, count_transitions, transition, transition_after, transitions};

@@ -135,3 +135,10 @@ pub fn transition(read: &mut Read, seq: i64) -> Result<Option<Transition>> {
     }
     read.one(transitions::table.find(seq).select(Transition::as_select()))
 }
+
+/// The row that follows `seq`.
+pub fn transition_after(read: &mut Read, seq: i64) -> Result<Option<Transition>> {
+    read.viewer().may_read(Role::Maintainer)?;
+    let later = transitions::table.filter(transitions::seq.gt(seq));
+    read.one(later.order(transitions::seq).select(Transition::as_select()))
+}

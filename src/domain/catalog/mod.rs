@@ -6,6 +6,7 @@ mod deliveries;
 mod delivery_edits;
 mod derived;
 mod meta;
+mod news;
 mod reciters;
 mod roster;
 mod sieve;
@@ -23,6 +24,7 @@ pub(in crate::domain) use deliveries::{get_delivery, visible as visible_deliveri
 pub use delivery_edits::{DeliveryDetails, DeliveryInput, DeliveryPatch, add_delivery, update_delivery};
 pub use derived::{SourceChannel, source_channels};
 pub use meta::{CatalogMeta, CatalogMetaPatch, catalog_meta, update_catalog_meta};
+pub use news::{DeliveryChange, next_change};
 pub use reciters::{
     Reciter, ReciterFilter, ReciterInput, ReciterPatch, add_reciter, count_reciters, reciter, reciters,
     reciters_by_slug, update_reciter,

@@ -3,6 +3,7 @@
 
 mod connection;
 mod files;
+mod log_ends;
 mod meta;
 mod migrate;
 mod read;
@@ -25,13 +26,14 @@ use anyhow::Context;
 use diesel::connection::{Connection, InstrumentationEvent};
 
 pub use files::SqliteFiles;
+pub use log_ends::log_end;
 pub use read::Read;
 pub(in crate::domain) use read::keyset;
 pub use readers::Reading;
 pub use receipt::Receipt;
 pub use tx::Tx;
 
-use self::{connection::Access, readers::Readers, writer::Writer};
+use self::{connection::Access, log_ends::LogEnds, readers::Readers, writer::Writer};
 use crate::{
     base::{Clock, Random, Result},
     replica::{Replica, wal::WalReader},
@@ -44,6 +46,7 @@ struct Inner {
     readers: Arc<Readers>,
     writer: Writer,
     replica: Arc<Replica>,
+    log_ends: Arc<LogEnds>,
     statements: Arc<AtomicU64>,
     schema_version: i32,
 }
@@ -70,10 +73,11 @@ impl Db {
             migrate::warn_of_permission_overrides(tx.conn());
             anyhow::Ok((tx, changed, version))
         });
-        let (tx, changed, schema_version) = migrated.await??;
+        let (mut tx, changed, schema_version) = migrated.await??;
+        let log_ends = Arc::new(LogEnds::starting_at(log_end(&mut tx)?));
         let readers = Readers::open(|| connect(Access::ReadOnly))?;
-        let writer = Writer::spawn(tx, wal, replica.clone(), readers.clone())?;
-        let db = Self(Arc::new(Inner { readers, writer, replica, statements, schema_version }));
+        let writer = Writer::spawn(tx, wal, replica.clone(), readers.clone(), log_ends.clone())?;
+        let db = Self(Arc::new(Inner { readers, writer, replica, log_ends, statements, schema_version }));
         if changed {
             let push = |tx: &mut Tx| {
                 tx.commit_even_if_unchanged();
@@ -116,6 +120,12 @@ impl Db {
 
     pub fn replica(&self) -> &Arc<Replica> {
         &self.0.replica
+    }
+
+    /// The `seq` of the last log row that the bucket holds.
+    pub fn durable_log_end(&self) -> i64 {
+        let durable_seq = self.0.replica.status().durable_seq;
+        self.0.log_ends.durable(durable_seq)
     }
 
     /// The file's `user_version`, in the Python service's numbering.

@@ -8,7 +8,12 @@ use tokio::{
     sync::{mpsc, oneshot},
 };
 
-use super::{Receipt, Tx, readers::Readers, receipt::not_writable};
+use super::{
+    Receipt, Tx,
+    log_ends::{LogEnds, log_end},
+    readers::Readers,
+    receipt::not_writable,
+};
 use crate::{
     base::Result,
     replica::{Phase, Replica, wal::WalReader},
@@ -34,13 +39,20 @@ struct Thread {
     checkpointed_at: u64,
     replica: Arc<Replica>,
     readers: Arc<Readers>,
+    log_ends: Arc<LogEnds>,
     runtime: Handle,
 }
 
 impl Writer {
-    pub fn spawn(tx: Tx, wal: WalReader, replica: Arc<Replica>, readers: Arc<Readers>) -> std::io::Result<Self> {
+    pub fn spawn(
+        tx: Tx,
+        wal: WalReader,
+        replica: Arc<Replica>,
+        readers: Arc<Readers>,
+        log_ends: Arc<LogEnds>,
+    ) -> std::io::Result<Self> {
         let (jobs, mut queue) = mpsc::unbounded_channel();
-        let mut thread = Thread { tx, wal, checkpointed_at: 0, replica, readers, runtime: Handle::current() };
+        let mut thread = Thread { tx, wal, checkpointed_at: 0, replica, readers, log_ends, runtime: Handle::current() };
         std::thread::Builder::new().name("writer".into()).spawn(move || {
             while let Some(Job::Write(job)) = queue.blocking_recv() {
                 job(&mut thread);
@@ -72,12 +84,14 @@ impl Thread {
         if !self.replica.wait_for_room() {
             return (Err(not_writable()), Receipt::turned_away());
         }
-        match self.tx.outer(work) {
-            Ok((value, Some(db_seq))) => {
+        match self.tx.outer(|tx| Ok((work(tx)?, log_end(tx)?))) {
+            Ok(((value, log_end), Some(db_seq))) => {
+                let durable_seq = self.replica.status().durable_seq;
+                self.log_ends.record(db_seq, log_end, durable_seq);
                 self.capture(db_seq);
                 (Ok(value), Receipt::committed(db_seq))
             }
-            unchanged => (unchanged.map(|(value, _)| value), Receipt::saw(self.tx.db_seq())),
+            unchanged => (unchanged.map(|((value, _), _)| value), Receipt::saw(self.tx.db_seq())),
         }
     }
 

@@ -3,6 +3,7 @@
 mod media_type;
 mod params;
 mod run;
+mod socket;
 
 use async_graphql::parser::types::OperationType;
 use axum::{
@@ -11,7 +12,7 @@ use axum::{
     extract::{Request, State},
     http::{
         HeaderMap, HeaderName, HeaderValue, Method, StatusCode,
-        header::{ALLOW, CACHE_CONTROL, CONTENT_TYPE, ETAG, IF_NONE_MATCH, VARY},
+        header::{ALLOW, CACHE_CONTROL, CONTENT_TYPE, ETAG, IF_NONE_MATCH, UPGRADE, VARY},
     },
     response::{IntoResponse, Response},
 };
@@ -71,6 +72,9 @@ pub async fn handle(
     caller: Caller,
     request: Request,
 ) -> Response {
+    if listed(request.headers(), UPGRADE).any(|protocol| protocol.eq_ignore_ascii_case("websocket")) {
+        return Box::pin(socket::upgrade(shared.0, visitor, caller, request)).await.into_response();
+    }
     let Some(media_type) = MediaType::accepted(request.headers()) else {
         let message = "Accept must allow application/graphql-response+json or application/json.";
         return Refusal::malformed(StatusCode::NOT_ACCEPTABLE, message).respond(MediaType::Json);

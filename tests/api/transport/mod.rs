@@ -1,8 +1,12 @@
 //! How requests reach the schema: HTTP, WebSockets, and the limits on both.
 
+mod descriptions;
 mod http;
 mod idempotency;
 mod limits;
+mod socket_client;
+mod sockets;
+mod subscriptions;
 
 use reqwest::{RequestBuilder, Response};
 

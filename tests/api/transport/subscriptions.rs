@@ -1,0 +1,111 @@
+use std::time::Duration;
+
+use super::held_write;
+use crate::support::*;
+
+async fn log_seq(app: &TestApp) -> Value {
+    app.anonymous().query("{ logSeq }").await["logSeq"].take()
+}
+
+fn log_after(seq: impl std::fmt::Display) -> String {
+    format!("subscription {{ transitionAdded(afterSeq: {seq}) {{ seq event reciter {{ slug }} }} }}")
+}
+
+#[tokio::test]
+async fn a_row_is_sent_once_it_is_durable_and_not_before() {
+    let app = TestApp::start().await;
+    app.operator().add_reciter("durable").await;
+    let release = held_write(&app, "held").await;
+    let mut replaying = app.operator().subscribed(&log_after(0)).await;
+    let mut live = app.operator().subscribed("subscription { ... { transitionAdded { seq } } }").await;
+    assert_eq!(replaying.event().await["reciter"]["slug"], "durable");
+    replaying.assert_quiet().await;
+    live.assert_quiet().await;
+    assert_eq!(log_seq(&app).await, 1);
+
+    release().await;
+    assert_eq!(replaying.event().await["reciter"]["slug"], "held");
+    assert_eq!([live.event().await["seq"].take(), log_seq(&app).await], [2, 2]);
+}
+
+#[tokio::test]
+async fn a_client_that_reconnects_to_another_server_misses_nothing_and_sees_nothing_twice() {
+    let app = TestApp::start().await;
+    let mut socket = app.operator().subscribed(&log_after(0)).await;
+    let write = async |app: &TestApp, prefix: &str| {
+        let (operator, slugs) =
+            (app.operator(), (0..20).map(|number| format!("{prefix}_{number}")).collect::<Vec<_>>());
+        futures_util::future::join_all(slugs.iter().map(|slug| operator.add_reciter(slug))).await;
+    };
+    write(&app, "a").await;
+    let mut seen = Vec::new();
+    for _ in 0..5 {
+        seen.push(socket.event().await["seq"].to_string());
+    }
+    let app = app.restart_on_empty_disk().await;
+    let mut socket = app.operator().subscribed(&log_after(&seen[4])).await;
+    write(&app, "b").await;
+    for _ in 5..40 {
+        seen.push(socket.event().await["seq"].to_string());
+    }
+    socket.assert_quiet().await;
+    assert_eq!(seen, app.stored("SELECT seq FROM transitions ORDER BY seq"));
+}
+
+#[tokio::test]
+async fn clients_that_do_not_read_hold_back_only_themselves() {
+    let app = TestApp::start().await;
+    let add =
+        |number| format!(r#"a{number}: reciterAdd(input: {{ slug: "r_{number}", nameEn: "R" }}) {{ __typename }} "#);
+    app.operator().query(&format!("mutation {{ {} }}", (0..100).map(add).collect::<String>())).await;
+    // More streams than there are read connections, and far more bytes than the kernel buffers.
+    let large = format!("subscription {{ transitionAdded(afterSeq: 0) {{ {}: seq }} }}", "a".repeat(50_000));
+    let (mut socket, before) = (app.operator().socket().await, app.app.db().statement_count());
+    for id in 0..20 {
+        socket.start(&id.to_string(), &large).await;
+    }
+    socket.event().await;
+    let mut last = before;
+    eventually("the server stops reading the log", async || {
+        let count = app.app.db().statement_count();
+        std::mem::replace(&mut last, count) == count
+    })
+    .await;
+    assert!(last - before < 2000 * 2, "it ran {} statements for 2,000 events", last - before);
+    app.operator().add_reciter("unhindered").await;
+    assert_eq!(app.operator().reciter_slugs().await.len(), 101);
+    socket.event().await;
+}
+
+#[tokio::test]
+async fn the_log_is_for_maintainers_and_only_while_they_are_ones() {
+    let app = TestApp::start().await;
+    for (client, code) in [(app.anonymous(), "UNAUTHENTICATED"), (app.user("amina").await, "FORBIDDEN")] {
+        assert_eq!(client.subscribed(&log_after(0)).await.failure().await["code"], code);
+    }
+    let maintainer = app.maintainer("bilal").await;
+    let mut socket = maintainer.subscribed(&log_after(log_seq(&app).await)).await;
+    socket.assert_quiet().await;
+    let revoke = r#"mutation($id: ID!) { roleRevoke(userId: $id, reason: "Has left the team") { __typename } }"#;
+    app.operator().ok(revoke, json!({ "id": app.user_id("bilal").await })).await;
+    assert_eq!(socket.failure().await["code"], "FORBIDDEN");
+}
+
+#[tokio::test]
+async fn a_token_that_is_revoked_or_expires_stops_an_idle_stream() {
+    let app = TestApp::start().await;
+    let activity = "subscription { activityAdded { seq } }";
+    let input = json!({ "name": "brief", "userId": app.user_id("amina").await, "expiresAt": "2026-01-05T10:00:00Z" });
+    let (mut expiring, bilal) = (app.token(input).await.subscribed(activity).await, app.user("bilal").await);
+    let mut revoked = bilal.subscribed(activity).await;
+    revoked.assert_quiet().await;
+
+    let id = app.stored("SELECT id FROM api_tokens WHERE hf_user_id = 'bilal'").remove(0);
+    let id = base64::Engine::encode(&base64::engine::general_purpose::URL_SAFE_NO_PAD, format!("Token:{id}"));
+    bilal.ok("mutation($id: ID!) { tokenRevoke(id: $id) { __typename } }", json!({ "id": id })).await;
+    assert_eq!(revoked.failure().await["code"], "UNAUTHENTICATED");
+
+    expiring.assert_quiet().await;
+    app.advance(Duration::from_secs(3600));
+    assert_eq!(expiring.failure().await["code"], "UNAUTHENTICATED");
+}
