@@ -1,0 +1,3 @@
+# shellcheck shell=bash
+node_project interop/audit
+node_project examples/typed-client
