@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
-use diesel::prelude::*;
+use diesel::{dsl::exists, prelude::*};
 
 use crate::{
     base::{Error, Result},
-    domain::db::{Tx, schema::idempotency_keys as keys},
+    domain::db::{Read, Tx, schema::idempotency_keys as keys},
 };
 
 const NAME: &str = "Idempotency-Key";
@@ -29,12 +29,20 @@ impl IdempotencyKey {
         Ok(Self { key: key.to_owned(), request_hash })
     }
 
+    /// Whether [`Self::spend`] would refuse.
+    pub fn is_spent(&self, read: &mut Read, field: &str) -> Result<bool> {
+        let uses = keys::table.filter(keys::caller.eq(caller(read))).filter(keys::key.eq(&self.key));
+        let clashes = keys::field.eq(field).or(keys::request_hash.ne(&self.request_hash));
+        let live = keys::expires_at.gt(read.now().millis());
+        read.value(diesel::select(exists(uses.filter(clashes).filter(live))))
+    }
+
     /// Records that `field` runs in this transaction, unless it ran before. The record goes if the transaction does.
     pub fn spend(&self, tx: &mut Tx, field: &str) -> Result<()> {
         let now = tx.now();
         diesel::delete(keys::table.filter(keys::expires_at.le(now.millis()))).execute(tx.conn())?;
 
-        let caller = tx.viewer().actor().map(|actor| actor.subject.clone()).unwrap_or_default();
+        let caller = caller(tx);
         let uses = keys::table.filter(keys::caller.eq(&caller)).filter(keys::key.eq(&self.key));
         if tx.one::<String>(uses.select(keys::request_hash))?.is_some_and(|hash| hash != self.request_hash) {
             return Err(Error::invalid(NAME, "was used for another request. Make a new key for each request."));
@@ -54,4 +62,8 @@ impl IdempotencyKey {
             _ => Ok(()),
         }
     }
+}
+
+fn caller(read: &Read) -> String {
+    read.viewer().actor().map(|actor| actor.subject.clone()).unwrap_or_default()
 }

@@ -19,6 +19,9 @@ impl<T: ObjectType> OutputType for Described<T> {
     fn create_type_info(registry: &mut Registry) -> String {
         let name = T::create_type_info(registry);
         describe_paging(registry);
+        if let Some(MetaType::Scalar { description, .. }) = registry.types.get_mut("ID") {
+            *description = Some("Names one object for good. Compare it and pass it back; never parse it.".into());
+        }
         name
     }
 

@@ -7,7 +7,7 @@ use async_graphql::{Context, Response};
 use futures_util::{Stream, StreamExt, stream, stream::BoxStream};
 
 use super::{
-    Api, Operation, errors,
+    Answer, Api, Operation,
     session::{Session, db, read, release},
 };
 use crate::{
@@ -42,14 +42,11 @@ impl Api {
 }
 
 impl Events {
-    pub async fn next(&mut self) -> Option<Response> {
+    pub async fn next(&mut self) -> Result<Option<Answer>> {
         // Unconstrained, because a forced yield in the middle of a list would split a loader's batch.
-        let mut response = tokio::task::unconstrained(self.responses.next()).await?;
-        self.session.finish().await.ok()?;
-        for error in &mut response.errors {
-            errors::stamp(error);
-        }
-        Some(response)
+        let response = tokio::task::unconstrained(self.responses.next()).await;
+        self.session.finish().await?;
+        response.map(Answer::of).transpose()
     }
 }
 

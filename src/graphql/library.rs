@@ -34,6 +34,7 @@ pub fn library_of(ctx: &Context<'_>) -> Result<Library> {
 
 /// For work on the disk, which must not hold the request's read transaction while it lasts.
 pub async fn unhurried(ctx: &Context<'_>) -> Result<(Library, Caller)> {
+    session::refuse_repeat(ctx).await?;
     session::release(ctx).await;
     Ok((library_of(ctx)?, session::caller(ctx)?))
 }

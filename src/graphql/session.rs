@@ -117,6 +117,20 @@ pub fn db<'a>(ctx: &Context<'a>) -> Result<&'a Db> {
     Ok(&Session::of(ctx)?.reads.db)
 }
 
+/// For a field that looks at the disk before it writes. Its first run may have changed what it would find there, so a
+/// repeat must be told so before it looks.
+pub async fn refuse_repeat(ctx: &Context<'_>) -> Result<()> {
+    let Session { reads, terms, .. } = Session::of(ctx)?;
+    let field = ctx.item.node.response_key().node.as_str();
+    if let Some(key) = terms.key()
+        && reads.run(|read| key.is_spent(read, field)).await?
+    {
+        // The refusal comes from a write, so that it waits until the first run is durable.
+        write_any(ctx, Box::new(|_| Ok(Box::new(())))).await?;
+    }
+    Ok(())
+}
+
 /// Runs one mutation field as one outer transaction.
 pub async fn write<T: Send + 'static>(
     ctx: &Context<'_>,

@@ -25,9 +25,7 @@ impl Subscription {
     async fn transition_added(
         &self,
         ctx: &Context<'_>,
-        #[graphql(desc = "Start after this log row; 0 is the beginning. By default, start now.")] after_seq: Option<
-            SafeInt,
-        >,
+        #[graphql(desc = "The row to start after: 0 for all, none for new events.")] after_seq: Option<SafeInt>,
     ) -> impl Stream<Item = Result<Transition>> {
         follow(ctx, after_seq, audit::transition_after, |row| row.seq)
     }
@@ -36,9 +34,7 @@ impl Subscription {
     async fn activity_added(
         &self,
         ctx: &Context<'_>,
-        #[graphql(desc = "Start after this log row; 0 is the beginning. By default, start now.")] after_seq: Option<
-            SafeInt,
-        >,
+        #[graphql(desc = "The row to start after: 0 for all, none for new events.")] after_seq: Option<SafeInt>,
     ) -> impl Stream<Item = Result<ActivityCard>> {
         follow(ctx, after_seq, |read, seq| Ok(activity::cards_after(read, seq, 1)?.pop()), |card| card.seq)
     }
@@ -48,12 +44,8 @@ impl Subscription {
     async fn delivery_changed(
         &self,
         ctx: &Context<'_>,
-        #[graphql(desc = "Only this delivery. The stream ends in NOT_FOUND once the viewer cannot see it.")] id: Option<
-            Id<Delivery>,
-        >,
-        #[graphql(desc = "Start after this log row; 0 is the beginning. By default, start now.")] after_seq: Option<
-            SafeInt,
-        >,
+        #[graphql(desc = "Only this delivery. NOT_FOUND once the viewer cannot see it.")] id: Option<Id<Delivery>>,
+        #[graphql(desc = "The row to start after: 0 for all, none for new events.")] after_seq: Option<SafeInt>,
     ) -> impl Stream<Item = Result<DeliveryChange>> {
         follow(ctx, after_seq, move |read, seq| catalog::next_change(read, id.as_ref(), seq), |change| change.seq)
     }

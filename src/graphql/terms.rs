@@ -31,6 +31,10 @@ impl WriteTerms {
         Ok(())
     }
 
+    pub(super) fn key(&self) -> Option<&IdempotencyKey> {
+        self.key.as_ref()
+    }
+
     /// Admits a write of the field. Its transaction must run what this returns.
     pub(super) fn admit(&self, ctx: &Context<'_>) -> Result<impl FnOnce(&mut Tx) -> Result<()> + Send + use<>> {
         let field = ctx.item.node.response_key().node.as_str();

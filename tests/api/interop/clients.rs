@@ -18,7 +18,8 @@ fn in_project(folder: &str, program: &str) -> Command {
 async fn the_graphql_http_audit_passes() {
     let disk = TempDir::new().unwrap();
     let server = Process::serve(&mut inspector(disk.path())).await;
-    let report = output_of(in_project("interop/audit", "node").args(["dist/audit.js", &format!("{}/graphql", server.url)]));
+    let report =
+        output_of(in_project("interop/audit", "node").args(["dist/audit.js", &format!("{}/graphql", server.url)]));
     let passed = |level| report.lines().filter(|line| line.starts_with(&format!("ok {level} "))).count();
     assert_eq!(["MUST", "SHOULD", "MAY"].map(passed), [13, 23, 25], "{report}");
     assert!(report.lines().all(|line| line.starts_with("ok ")), "{report}");

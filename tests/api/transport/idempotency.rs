@@ -59,6 +59,17 @@ async fn a_retry_runs_only_the_fields_that_were_refused() {
 }
 
 #[tokio::test]
+async fn a_field_that_looks_at_the_disk_first_knows_a_repeat_whatever_it_would_find_there() {
+    let app = TestApp::start().await;
+    let (operator, folder) = (app.operator(), app.path("media/lessons"));
+    let register = r#"mutation { folderRegister(path: "lessons") { __typename } }"#;
+    std::fs::create_dir_all(&folder).unwrap();
+    assert_eq!(keyed(&operator, "k", register, json!({})).await, "200");
+    std::fs::remove_dir(folder).unwrap();
+    assert_eq!(keyed(&operator, "k", register, json!({})).await, "200 ALREADY_APPLIED");
+}
+
+#[tokio::test]
 async fn already_applied_is_said_only_once_the_first_run_is_durable() {
     let app = TestApp::builder().flag("--push-timeout=300ms").start().await;
     let operator = app.operator();

@@ -53,8 +53,9 @@ impl Socket {
 
     /// The next message, or `{"closed": code}`. The deadline only stops a broken test from hanging.
     pub async fn receive(&mut self) -> Value {
+        let deadline = tokio::time::Instant::now() + Duration::from_secs(60);
         loop {
-            match tokio::time::timeout(Duration::from_secs(60), self.0.next()).await.expect("nothing came") {
+            match tokio::time::timeout_at(deadline, self.0.next()).await.expect("nothing came") {
                 Some(Ok(Message::Text(text))) => return serde_json::from_str(&text).unwrap(),
                 Some(Ok(Message::Close(frame))) => return json!({ "closed": frame.map(|frame| u16::from(frame.code)) }),
                 Some(Ok(_)) => {}

@@ -109,3 +109,51 @@ async fn a_token_that_is_revoked_or_expires_stops_an_idle_stream() {
     app.advance(Duration::from_secs(3600));
     assert_eq!(expiring.failure().await["code"], "UNAUTHENTICATED");
 }
+
+async fn perform(client: &Client, id: &Value, mutation: &str, arguments: &str) {
+    client.query(&format!("mutation {{ {mutation}(id: {id} {arguments}) {{ __typename }} }}")).await;
+}
+
+#[tokio::test]
+async fn public_streams_tell_nothing_of_discarded_deliveries_or_private_events() {
+    let app = TestApp::start().await;
+    let (operator, reason) = (app.operator(), r#"reason: "A reason that is long enough""#);
+    operator.add_vocabulary().await;
+    let reciter = operator.add_reciter("husary").await;
+    let (shown, hidden) =
+        (operator.add_delivery("shown", &reciter).await, operator.add_delivery("hidden", &reciter).await);
+    let only = |id: &Value| format!("subscription {{ deliveryChanged(id: {id}) {{ delivery {{ state }} }} }}");
+    let mut watching = app.anonymous().subscribed(&only(&hidden)).await;
+    watching.assert_quiet().await;
+    for step in ["deliveryRequest", "deliveryCompleteAlignment", "deliveryClaim", "deliveryMarkReady"] {
+        perform(&operator, &shown, step, "").await;
+    }
+    perform(&operator, &hidden, "deliveryDiscard", reason).await;
+    assert_eq!(watching.failure().await["code"], "NOT_FOUND");
+
+    let rows = app.stored("SELECT concat_ws(' ', slug, event) FROM transitions ORDER BY seq");
+    let heard = async |client: Client, field: &str, count: usize| {
+        let mut socket = client.subscribed(&format!("subscription {{ {field}(afterSeq: 0) {{ seq }} }}")).await;
+        let mut heard = Vec::new();
+        for _ in 0..count {
+            heard.push(rows[socket.event().await["seq"].as_u64().unwrap() as usize - 1].as_str());
+        }
+        socket.assert_quiet().await;
+        heard
+    };
+    let public = [
+        "shown catalog.added",
+        "shown reciter.requested",
+        "shown reciter.alignment_completed",
+        "shown reciter.claimed",
+    ];
+    assert_eq!(heard(app.anonymous(), "deliveryChanged", 4).await, public);
+    assert_eq!(heard(app.anonymous(), "activityAdded", 4).await, public);
+    let all = heard(operator.clone(), "deliveryChanged", 7).await;
+    assert_eq!(all[5..], ["shown reciter.marked_ready", "hidden reciter.discarded"]);
+
+    let mut everything = app.anonymous().subscribed("subscription { deliveryChanged { delivery { slug } } }").await;
+    everything.assert_quiet().await;
+    perform(&operator, &hidden, "deliveryUndiscard", reason).await;
+    assert_eq!(everything.event().await["delivery"]["slug"], "hidden");
+}

@@ -100,7 +100,10 @@ async fn serve(
             }
         }
     };
-    let speaking = GraphQLWebSocket::new_with_pair(output, heard.then(admit), operations.clone(), protocol);
+    // Ending the input lets the library finish the message that it is sending.
+    let stopping = stopped(&operations, &services).shared();
+    let input = heard.take_until(stopping.clone()).then(admit);
+    let speaking = GraphQLWebSocket::new_with_pair(output, input, operations.clone(), protocol);
 
     let writing = async {
         let period = limits.idle_timeout / 3;
@@ -116,11 +119,11 @@ async fn serve(
         }
     };
     let frame = tokio::select! {
-        () = speaking.on_connection_init(greet).serve() => None,
+        () = speaking.on_connection_init(greet).serve() => stopping.peek().cloned(),
         () = writing => None,
         frame = conversation.ended() => Some(frame),
         frame = overdue(&conversation, &services) => Some(frame),
-        frame = stopped(&operations, &services) => Some(frame),
+        frame = stopping.clone().then(|frame| sleep(FAREWELL).map(|()| frame)) => Some(frame),
     };
     let farewell = async {
         while let Ok(message) = queued.try_recv() {

@@ -109,8 +109,9 @@ impl Operations {
         let mut events = services.api.subscribe(operation, asker.caller);
         // Room first, so that an event is read, and its viewer checked, only when it can be sent.
         while let Ok(room) = responses.reserve().await
-            && let Some(event) = events.next().await
+            && let Some(event) = events.next().await?
         {
+            let event: Response = serde_json::from_slice(&event.body)?;
             let is_last = event.data == Value::Null;
             room.send(event);
             if is_last {
