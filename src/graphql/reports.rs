@@ -104,11 +104,11 @@ impl ReportQuery {
         last: Option<i32>,
         before: Option<String>,
         #[graphql(desc = "Which reports.")] filter: Option<ReportFilter>,
-        #[graphql(desc = "OLDEST_FIRST if left out.")] order: Option<ReportOrder>,
+        #[graphql(desc = "OLDEST_FIRST if left out.")] order_by: Option<ReportOrder>,
     ) -> Outcome<ReportConnection> {
         let filter = filter.unwrap_or_default();
         let list = |read: &mut _, page: &_| {
-            let page = reports::reports(read, &filter, order.unwrap_or_default(), page)?;
+            let page = reports::reports(read, &filter, order_by.unwrap_or_default(), page)?;
             Ok(Listing::new(page, move |read| reports::count_reports(read, &filter)))
         };
         Some(paged(ctx, (first, after, last, before), list).await)
