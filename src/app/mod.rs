@@ -19,7 +19,7 @@ use crate::{
         runs::Background,
     },
     graphql::{Api, QueryLimits},
-    http::{HttpSettings, Server, Services},
+    http::{Graphiql, HttpSettings, Server, Services, SignIn, SignInSettings},
     replica::{self, Phase, ReplicaSettings, Workers},
 };
 
@@ -39,6 +39,9 @@ pub struct Settings {
 
     #[command(flatten)]
     pub http: HttpSettings,
+
+    #[command(flatten)]
+    pub sign_in: SignInSettings,
 
     #[command(flatten)]
     pub query_limits: QueryLimits,
@@ -79,6 +82,9 @@ impl App {
         let storage = Storage::lock(&settings.storage)?;
         let operator_token = OperatorToken::settle(settings.operator_token.as_deref(), &storage, &world.random)?;
         let server = Server::listen(&settings.http, &world.clock).await?;
+        let sign_in =
+            SignIn::new(&settings.sign_in, server.address(), &settings.http.cors_origins, world.clock.clone())?;
+        let graphiql = Graphiql::new(settings.http.graphiql_assets.as_deref())?;
 
         let log = storage.open_log(&world).await?;
         let (replica, workers) = replica::take_over(log, &settings.replica, storage.db_path()).await?.run().await;
@@ -90,6 +96,8 @@ impl App {
             api: Api::new(db.clone(), library.clone(), settings.query_limits),
             db: db.clone(),
             library: library.clone(),
+            graphiql,
+            sign_in,
             operator_token: operator_token.hash.clone(),
             settings: settings.http,
             traffic: server.traffic(),

@@ -21,6 +21,8 @@ use axum::{
     routing::{any, get},
 };
 
+pub use auth::{SignIn, SignInSettings};
+pub use graphiql::Graphiql;
 pub use server::Server;
 
 use crate::{
@@ -41,6 +43,10 @@ pub struct HttpSettings {
     #[arg(num_args = 0..=1, default_missing_value = "true", value_parser = clap::builder::BoolishValueParser::new())]
     pub graphiql: bool,
 
+    /// A node_modules folder to serve GraphiQL's scripts from, for browsers that cannot reach their CDN
+    #[arg(long, env = "INSPECTOR_GRAPHIQL_ASSETS", value_name = "DIR")]
+    pub graphiql_assets: Option<std::path::PathBuf>,
+
     /// A site whose pages may call this server, such as https://app.example.org. Repeat it, or use commas. `*` lets
     /// any site call, though without cookies
     #[arg(long = "cors-origin", env = "INSPECTOR_CORS_ORIGIN", value_name = "ORIGIN")]
@@ -56,6 +62,8 @@ pub struct Services {
     pub api: Api,
     pub db: Db,
     pub library: Library,
+    pub graphiql: Graphiql,
+    pub sign_in: SignIn,
     pub operator_token: SecretHash,
     pub settings: HttpSettings,
     pub traffic: Arc<traffic::Traffic>,
@@ -76,8 +84,9 @@ type Shared = State<Arc<Services>>;
 fn router(services: Arc<Services>) -> Router {
     let mut routes = Router::new().route("/graphql", any(graphql::handle));
     routes = routes.merge(media::routes());
+    routes = routes.merge(auth::routes());
     if services.settings.graphiql {
-        routes = routes.merge(graphiql::routes());
+        routes = routes.merge(services.graphiql.routes());
     }
     routes.route("/healthz", get(health::handle)).with_state(services)
 }

@@ -3,7 +3,7 @@
 use sha2::{Digest, Sha256};
 use subtle::ConstantTimeEq;
 
-use super::{tokens, users};
+use super::{SignedIn, tokens, users};
 use crate::{
     base::Result,
     domain::{
@@ -32,6 +32,7 @@ pub enum Caller {
     Anonymous,
     Operator,
     Token(SecretHash),
+    Session(SignedIn),
 }
 
 impl Caller {
@@ -47,6 +48,7 @@ pub fn identify(read: &mut Read, caller: &Caller) -> Result<()> {
         Caller::Anonymous => Viewer::default(),
         Caller::Operator => Viewer::operator(),
         Caller::Token(hash) => tokens::bearer_of(read, hash)?,
+        Caller::Session(person) => person.viewer(read)?,
     };
     read.set_viewer(viewer);
     Ok(())
@@ -69,6 +71,9 @@ pub fn identify_writer(tx: &mut Tx, caller: &Caller) -> Result<Identified> {
         return Err(tx.viewer().scope_refusal());
     }
     enrol_synthetic_viewer(tx)?;
+    if let Caller::Session(person) = caller {
+        tx.incidentally(|tx| person.enrol(tx))?;
+    }
     Ok(Identified(tx.viewer().clone()))
 }
 

@@ -2,6 +2,7 @@
 //! Those with `sample` in their path also need the sample data.
 
 mod clients;
+mod browser;
 mod ffmpeg;
 mod minio;
 mod sample_database;

@@ -1,4 +1,12 @@
-//! Reads the credential that a request carries.
+//! Reads the credential that a request carries. A cookie counts for a write or a WebSocket only if the
+//! request comes from a page of ours, and since the extractor checks that, no route can forget to.
+
+mod provider;
+mod routes;
+mod seal;
+mod session;
+mod settings;
+mod site;
 
 use std::sync::Arc;
 
@@ -6,6 +14,9 @@ use axum::{
     extract::FromRequestParts,
     http::{header::AUTHORIZATION, request::Parts},
 };
+
+pub use routes::routes;
+pub use settings::{SignIn, SignInSettings};
 
 use super::Services;
 use crate::{
@@ -19,7 +30,7 @@ impl FromRequestParts<Arc<Services>> for Caller {
     async fn from_request_parts(request: &mut Parts, services: &Arc<Services>) -> Result<Self> {
         match request.headers.get(AUTHORIZATION) {
             Some(header) => bearer(services, header.to_str().unwrap_or_default()),
-            None => Ok(Self::Anonymous),
+            None => Ok(services.sign_in.session(request)?.map_or(Self::Anonymous, Self::Session)),
         }
     }
 }

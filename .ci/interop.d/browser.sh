@@ -1,0 +1,3 @@
+# shellcheck shell=bash
+need_debian chromium chromium
+node_project interop/browser
