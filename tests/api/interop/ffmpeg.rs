@@ -3,7 +3,7 @@
 use std::{fs, process::Command};
 
 use super::output_of;
-use crate::support::{TestApp, Value, json};
+use crate::support::{Client, TestApp, Value, json};
 
 /// A second of tone, half a second of silence and 0.7 s of tone.
 const TWO_PHRASES: &str = "aevalsrc='0.5*sin(2*PI*440*t)*not(between(t,1,1.5))':s=44100:d=2.2";
@@ -22,12 +22,11 @@ fn seconds_by_ffmpeg(app: &TestApp, path: &str) -> f64 {
 }
 
 /// Lets the example worker take every run, and returns them all.
-async fn worked(app: &TestApp) -> Vec<Value> {
+async fn worked(app: &TestApp, worker: &Client) -> Vec<Value> {
     app.prepared().await;
-    let worker = app.worker("aligner").await;
     let mut command = Command::new("python3");
     command.arg(concat!(env!("CARGO_MANIFEST_DIR"), "/examples/worker/split_at_silences.py")).arg(&worker.url);
-    command.env("INSPECTOR_TOKEN", worker.token.unwrap()).env("no_proxy", "*");
+    command.env("INSPECTOR_TOKEN", worker.token.as_ref().unwrap()).env("no_proxy", "*");
     tokio::task::spawn_blocking(move || output_of(&mut command)).await.unwrap();
     app.operator().query(RUNS).await["runs"]["nodes"].as_array().unwrap().clone()
 }
@@ -45,20 +44,21 @@ fn assert_two_phrases(app: &TestApp, run: &Value) {
 #[ignore = "needs ffmpeg and python3"]
 async fn each_common_format_goes_from_a_scan_to_a_result_and_is_then_moved_and_rerun() {
     let app = TestApp::start().await;
+    let worker = app.worker("aligner").await;
     app.folder("in").await;
     ffmpeg(&app, &format!("-f lavfi -i {TWO_PHRASES} -ac 2 a.mp3 a.flac -c:a libvorbis a.ogg a.m4a -ac 2 a.wav"));
     assert_eq!(app.scan().await["pickedUp"], 5);
 
     let move_and_rerun = "mutation($id: ID!, $to: String!, $run: ID!) {
         mediaItemMove(id: $id, to: $to) { warnings } mediaItemRerun(id: $id, latestRunId: $run) { created } }";
-    for run in worked(&app).await {
+    for run in worked(&app, &worker).await {
         assert_two_phrases(&app, &run);
         let to = run["mediaItem"]["sourcePath"].as_str().unwrap().replace("in/", "منقول/");
         app.operator().ok(move_and_rerun, json!({ "id": run["mediaItem"]["id"], "to": to, "run": run["id"] })).await;
     }
     assert_eq!(fs::read_dir(app.media("in")).unwrap().count(), 0);
 
-    let runs = worked(&app).await;
+    let runs = worked(&app, &worker).await;
     assert_eq!(runs.len(), 10);
     runs.iter().for_each(|run| assert_two_phrases(&app, run));
 }
@@ -67,6 +67,7 @@ async fn each_common_format_goes_from_a_scan_to_a_result_and_is_then_moved_and_r
 #[ignore = "needs ffmpeg and python3"]
 async fn files_as_people_have_them_work_and_bad_ones_fail_alone() {
     let app = TestApp::start().await;
+    let worker = app.worker("aligner").await;
     app.folder("in").await;
     ffmpeg(
         &app,
@@ -83,7 +84,7 @@ async fn files_as_people_have_them_work_and_bad_ones_fail_alone() {
     }
     assert_eq!(app.scan().await["pickedUp"], 12);
 
-    for run in worked(&app).await {
+    for run in worked(&app, &worker).await {
         let (code, words) = match run["mediaItem"]["sourcePath"].as_str().unwrap() {
             "in/a.opus" => ("unsupported_format", "Opus"),
             "in/page.mp3" => ("unsupported_format", "not audio"),

@@ -9,7 +9,7 @@ impl Scene {
         let scene = Self::new().await;
         assert_eq!(scene.reason(&mutation("mediaItemTrash")).await, "RUN_UNFINISHED");
         scene.app.operator().work("bismillah").await;
-        assert_eq!(scene.send(&mutation("mediaItemTrash")).await["mediaItem"]["trashedAt"], "2026-01-05T09:00:00.000Z");
+        assert_eq!(scene.send(&mutation("mediaItemTrash")).await["mediaItem"]["trashedAt"], "2026-01-05T09:00:00Z");
         scene
     }
 
@@ -61,7 +61,7 @@ async fn a_purge_that_cannot_delete_an_artifact_completes_once_the_fault_clears_
 
     let outcome = scene.send(&mutation("mediaItemPurge")).await;
     let waiting = |outcome: &Value| json!([outcome["operation"]["errorCode"], outcome["operation"]["nextAttemptAt"]]);
-    assert_eq!(waiting(&outcome), json!(["partial_purge", "2026-01-05T09:05:00.000Z"]));
+    assert_eq!(waiting(&outcome), json!(["partial_purge", "2026-01-05T09:05:00Z"]));
     assert!(outcome["warnings"][0].as_str().unwrap().contains("peaks.json was left in place"));
     assert_eq!(outcome["mediaItem"]["purgedAt"], json!(null));
     assert_eq!(scene.reason(&mutation("mediaItemRestore")).await, "IN_OPERATION");
@@ -69,7 +69,7 @@ async fn a_purge_that_cannot_delete_an_artifact_completes_once_the_fault_clears_
     for due in ["09:10", "09:20", "09:40", "10:00", "10:00"] {
         let id = json!({ "id": outcome["operation"]["id"] });
         let retried = scene.app.operator().ok(&mutation("mediaOperationRetry"), id).await;
-        assert_eq!(waiting(&retried["it"]), json!(["partial_purge", format!("2026-01-05T{due}:00.000Z")]));
+        assert_eq!(waiting(&retried["it"]), json!(["partial_purge", format!("2026-01-05T{due}:00Z")]));
     }
 
     fs::remove_dir(&stuck).unwrap();
