@@ -6,6 +6,7 @@
 //! the same, and so is the response. Use it for types that come in long lists.
 
 use std::{
+    borrow::Cow,
     future::poll_fn,
     sync::{
         Arc,
@@ -41,67 +42,103 @@ impl Meter {
         self.left.store(budget, Ordering::Relaxed);
     }
 
-    fn spend(&self, cost: u64) -> super::Result<()> {
+    fn spend(&self, ctx: &ContextSelectionSet<'_>, cost: u64) -> ServerResult<()> {
         // One task runs a request, so this needs no read-modify-write.
         let left = self.left.load(Ordering::Relaxed).checked_sub(cost);
         self.left.store(left.unwrap_or(0), Ordering::Relaxed);
-        left.map(drop).ok_or_else(|| super::Error::clone(&self.exhausted))
+        let refusal = || Error::from(super::Error::clone(&self.exhausted)).into_server_error(ctx.item.pos);
+        left.map(drop).ok_or_else(|| ctx.set_error_path(refusal()))
     }
 }
 
 pub mod resolver_utils {
     pub use async_graphql::resolver_utils::*;
 
-    use super::{ContextSelectionSet, Meter, ReusableBoxFuture, Selection, ServerResult, Value};
+    use super::{ContextSelectionSet, Meter, Selection, ServerResult, Value, in_place_of, write_parts};
 
     pub async fn resolve_container<'a, T: ContainerType + ?Sized>(
         ctx: &'a ContextSelectionSet<'a>,
         object: &'a T,
     ) -> ServerResult<Value> {
-        let is_flat = ctx.item.node.items.iter().all(|selection| matches!(selection.node, Selection::Field(_)));
+        let selections = &ctx.item.node.items;
+        let is_flat = selections.iter().all(|selection| matches!(selection.node, Selection::Field(_)));
         let Some(meter) = ctx.data_opt::<Meter>().filter(|_| is_flat) else {
             return Box::pin(async_graphql::resolver_utils::resolve_container(ctx, object)).await;
         };
-        super::write_object(ctx, meter, &|field, spare| {
-            let value = async move {
+        meter.spend(ctx, super::OBJECT_COST + selections.len() as u64)?;
+        write_parts(ctx, meter, *b"{}", selections.len(), &|index, json, spare| {
+            let Selection::Field(field) = &selections[index].node else { unreachable!("the selection is flat") };
+            super::write_key(json, &field.node.response_key().node);
+            in_place_of(spare, async move {
                 if field.node.name.node == "__typename" {
-                    return Ok(Some(object.introspection_type_name().into_owned().into()));
+                    return Ok(object.introspection_type_name().into_owned().into());
                 }
-                object.resolve_field(&ctx.with_field(field)).await
-            };
-            let Some(mut spare) = spare else { return ReusableBoxFuture::new(value) };
-            spare.set(value);
-            spare
+                Ok(object.resolve_field(&ctx.with_field(field)).await?.unwrap_or_default())
+            })
         })
         .await
     }
 }
 
-type Resolving<'a> = ReusableBoxFuture<'a, ServerResult<Option<Value>>>;
+/// A list that is written row by row, where the library would first set up a future for every row.
+pub struct Rows<'a, T>(pub &'a [T]);
 
-/// Starts resolving a field, in the allocation of one that has finished if there is one.
-type Start<'a, 'b> = &'b (dyn Fn(&'a Positioned<Field>, Option<Resolving<'a>>) -> Resolving<'a> + Sync);
+impl<T: OutputType> OutputType for Rows<'_, T> {
+    fn type_name() -> Cow<'static, str> {
+        <&[T]>::type_name()
+    }
 
-/// Returns the object as `Value::Binary`, which no scalar of ours uses, holding its JSON.
-async fn write_object<'a>(ctx: &ContextSelectionSet<'a>, meter: &Meter, start: Start<'a, '_>) -> ServerResult<Value> {
-    let selections = &ctx.item.node.items;
-    let refusal = |error: super::Error| ctx.set_error_path(Error::from(error).into_server_error(ctx.item.pos));
-    meter.spend(OBJECT_COST + selections.len() as u64).map_err(refusal)?;
+    fn qualified_type_name() -> String {
+        <&[T]>::qualified_type_name()
+    }
 
-    // Most fields are ready at once. Those that wait for a loader leave a gap, and wait together.
-    let (mut json, mut gaps) = (Vec::with_capacity(48 * selections.len()), Vec::new());
+    fn create_type_info(registry: &mut registry::Registry) -> String {
+        <&[T]>::create_type_info(registry)
+    }
+
+    async fn resolve(&self, ctx: &ContextSelectionSet<'_>, field: &Positioned<Field>) -> ServerResult<Value> {
+        let Some(meter) = ctx.data_opt::<Meter>() else { return Box::pin(self.0.resolve(ctx, field)).await };
+        write_parts(ctx, meter, *b"[]", self.0.len(), &|index, _, spare| {
+            in_place_of(spare, async move { self.0[index].resolve(&ctx.with_index(index), field).await })
+        })
+        .await
+    }
+}
+
+type Resolving<'a> = ReusableBoxFuture<'a, ServerResult<Value>>;
+
+/// Boxes `part`, in the allocation of one that has finished if there is one.
+fn in_place_of<'a>(
+    spare: Option<Resolving<'a>>,
+    part: impl Future<Output = ServerResult<Value>> + Send + 'a,
+) -> Resolving<'a> {
+    let Some(mut spare) = spare else { return ReusableBoxFuture::new(part) };
+    spare.set(part);
+    spare
+}
+
+/// Writes what comes before the part with this index, and starts resolving it.
+type Start<'a, 'b> = &'b (dyn Fn(usize, &mut Vec<u8>, Option<Resolving<'a>>) -> Resolving<'a> + Sync);
+
+/// Returns an object or a list as `Value::Binary`, which no scalar of ours uses, holding its JSON.
+async fn write_parts<'a>(
+    ctx: &ContextSelectionSet<'_>,
+    meter: &Meter,
+    [open, closing]: [u8; 2],
+    count: usize,
+    start: Start<'a, '_>,
+) -> ServerResult<Value> {
+    // Most parts are ready at once. Those that wait for a loader leave a gap, and wait together.
+    let (mut json, mut gaps) = (Vec::with_capacity(48 * count), Vec::new());
     poll_fn(|cx| {
         let mut spare = None;
-        json.push(b'{');
-        for selection in selections {
-            let Selection::Field(field) = &selection.node else { continue };
-            write_key(&mut json, &field.node.response_key().node);
-            let mut resolving = start(field, spare.take());
-            match resolving.poll(cx) {
+        json.push(open);
+        for index in 0..count {
+            let mut resolving = start(index, &mut json, spare.take());
+            match resolving.poll(cx)? {
                 Poll::Ready(value) => {
-                    let value = value?.unwrap_or_default();
                     if let Value::String(text) = &value {
-                        meter.spend(text.len() as u64 / BYTES_FOR_A_POINT).map_err(refusal)?;
+                        meter.spend(ctx, text.len() as u64 / BYTES_FOR_A_POINT)?;
                     }
                     write_json(&mut json, &value);
                     spare = Some(resolving);
@@ -110,21 +147,24 @@ async fn write_object<'a>(ctx: &ContextSelectionSet<'a>, meter: &Meter, start: S
             }
             json.push(b',');
         }
-        close(&mut json, b'}');
+        close(&mut json, closing);
         Poll::Ready(ServerResult::Ok(()))
     })
     .await?;
     if gaps.is_empty() {
         return Ok(Value::Binary(json.into()));
     }
+    Box::pin(fill_gaps(json, gaps)).await
+}
 
+async fn fill_gaps(json: Vec<u8>, mut gaps: Vec<(usize, Resolving<'_>)>) -> ServerResult<Value> {
     // They have just been polled. Polling again now would send a loader off before its batch has gathered.
     futures_util::pending!();
     let values = try_join_all(gaps.iter_mut().map(|(_, resolving)| resolving)).await?;
     let (mut whole, mut copied) = (Vec::with_capacity(json.len() * 2), 0);
     for ((gap, _), value) in gaps.iter().zip(values) {
         whole.extend_from_slice(&json[copied..*gap]);
-        write_json(&mut whole, &value.unwrap_or_default());
+        write_json(&mut whole, &value);
         copied = *gap;
     }
     whole.extend_from_slice(&json[copied..]);
@@ -146,7 +186,9 @@ pub fn write_json(json: &mut Vec<u8>, value: &Value) {
         Value::Object(fields) => {
             json.push(b'{');
             for (key, value) in fields {
-                write_key(json, key);
+                // Within a JSON scalar, a key can be any text.
+                write_json(json, &key.as_str().into());
+                json.push(b':');
                 write_json(json, value);
                 json.push(b',');
             }
@@ -156,9 +198,11 @@ pub fn write_json(json: &mut Vec<u8>, value: &Value) {
     }
 }
 
+/// A response key is a GraphQL name, which needs no escaping.
 fn write_key(json: &mut Vec<u8>, key: &str) {
-    serde_json::to_writer(&mut *json, key).expect("a string is JSON, and a vector takes any bytes");
-    json.push(b':');
+    json.push(b'"');
+    json.extend_from_slice(key.as_bytes());
+    json.extend_from_slice(b"\":");
 }
 
 fn close(json: &mut Vec<u8>, bracket: u8) {

@@ -83,7 +83,7 @@ impl Delivery {
 
     /// Who recites.
     async fn reciter(&self, ctx: &Context<'_>) -> Result<Arc<Reciter>> {
-        batch_required(ctx, catalog::reciters_by_slug, self.reciter_slug.clone()).await
+        batch_required(ctx, catalog::reciters_of_deliveries, self.reciter_key()).await
     }
 
     /// The transmission that is recited.

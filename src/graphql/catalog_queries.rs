@@ -5,7 +5,7 @@ use async_graphql::{Context, Object};
 use super::{
     catalog::{AliasConnection, DeliveryConnection, ReciterConnection},
     connection::{Listing, paged},
-    session::{Outcome, read},
+    session::{Outcome, look_ahead, read},
 };
 use crate::{
     base::Result,
@@ -13,7 +13,16 @@ use crate::{
         self, CatalogMeta, Channel, Delivery, DeliveryFacets, DeliveryFilter, DeliveryOrder, FacetCount, Reciter,
         ReciterFilter, ReciterOrder, RecordingContext, Riwayah, Source, SourceChannel, Style,
     },
+    domain::db::Read,
 };
+
+fn with_deliveries(ctx: &Context<'_>, read: &mut Read, reciters: &[Reciter]) -> Result<()> {
+    look_ahead(ctx, read, reciters, ("deliveries", catalog::deliveries_by_reciter, |reciter| reciter.slug.clone()))
+}
+
+fn with_reciters(ctx: &Context<'_>, read: &mut Read, deliveries: &[Delivery]) -> Result<()> {
+    look_ahead(ctx, read, deliveries, ("reciter", catalog::reciters_of_deliveries, Delivery::reciter_key))
+}
 
 #[derive(Default)]
 pub struct CatalogQuery;
@@ -26,7 +35,11 @@ impl CatalogQuery {
         ctx: &Context<'_>,
         #[graphql(desc = "Their slug, or one that they used to have.")] slug: String,
     ) -> Outcome<Reciter> {
-        read(ctx, |read| catalog::reciter(read, &slug)).await.transpose()
+        let find = |read: &mut _| {
+            let found = catalog::reciter(read, &slug)?;
+            with_deliveries(ctx, read, found.as_slice()).map(|()| found)
+        };
+        read(ctx, find).await.transpose()
     }
 
     /// By slug unless another order is asked for. Below maintainer: only those with a public delivery.
@@ -42,11 +55,14 @@ impl CatalogQuery {
     ) -> Result<ReciterConnection> {
         let (filter, order) = (filter.unwrap_or_default(), order_by.unwrap_or_default());
         paged(ctx, (first, after, last, before), |read, page| {
-            if filter.deliveries.is_some() || order != ReciterOrder::Slug {
-                return catalog::browse_reciters(read, &filter, order, page).map(Listing::counted);
-            }
-            let page = catalog::reciters(read, &filter, page)?;
-            Ok(Listing::new(page, move |read| catalog::count_reciters(read, &filter)))
+            let listing = if filter.deliveries.is_some() || order != ReciterOrder::Slug {
+                Listing::counted(catalog::browse_reciters(read, &filter, order, page)?)
+            } else {
+                Listing::new(catalog::reciters(read, &filter, page)?, move |read| {
+                    catalog::count_reciters(read, &filter)
+                })
+            };
+            with_deliveries(ctx, read, &listing.page.rows).map(|()| listing)
         })
         .await
     }
@@ -57,7 +73,11 @@ impl CatalogQuery {
         ctx: &Context<'_>,
         #[graphql(desc = "Its slug, or one that it used to have.")] slug: String,
     ) -> Outcome<Delivery> {
-        read(ctx, |read| catalog::delivery(read, &slug)).await.transpose()
+        let find = |read: &mut _| {
+            let found = catalog::delivery(read, &slug)?;
+            with_reciters(ctx, read, found.as_slice()).map(|()| found)
+        };
+        read(ctx, find).await.transpose()
     }
 
     /// By slug unless another order is asked for. Below maintainer: only public ones.
@@ -73,10 +93,12 @@ impl CatalogQuery {
     ) -> Result<DeliveryConnection> {
         let (filter, order) = (filter.unwrap_or_default(), order_by.unwrap_or_default());
         paged(ctx, (first, after, last, before), |read, page| {
-            if filter != DeliveryFilter::default() || order != DeliveryOrder::Slug {
-                return catalog::browse_deliveries(read, &filter, order, page).map(Listing::counted);
-            }
-            Ok(Listing::new(catalog::deliveries(read, page)?, catalog::count_deliveries))
+            let listing = if filter != DeliveryFilter::default() || order != DeliveryOrder::Slug {
+                Listing::counted(catalog::browse_deliveries(read, &filter, order, page)?)
+            } else {
+                Listing::new(catalog::deliveries(read, page)?, catalog::count_deliveries)
+            };
+            with_reciters(ctx, read, &listing.page.rows).map(|()| listing)
         })
         .await
     }

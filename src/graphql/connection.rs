@@ -124,8 +124,8 @@ macro_rules! connection {
         #[async_graphql::Object(crate = "crate::base::engine")]
         impl $connection {
             /// The page's rows.
-            async fn nodes(&self) -> &[$node] {
-                &self.0.page.rows
+            async fn nodes(&self) -> $crate::base::engine::Rows<'_, $node> {
+                $crate::base::engine::Rows(&self.0.page.rows)
             }
 
             /// The page's rows, each with its cursor.

@@ -1,16 +1,13 @@
 //! One request's way to the database: [`read`], [`batch`] and [`write`].
 
-use std::{
-    any::{Any, TypeId},
-    collections::HashMap,
-    fmt::Debug,
-    hash::Hash,
-    sync::Arc,
-};
+mod loaders;
+
+use std::{any::Any, sync::Arc};
 
 use async_graphql::Context;
-use dataloader::{BatchFn, non_cached::Loader};
 use parking_lot::Mutex;
+
+pub use loaders::{batch, batch_required, look_ahead};
 
 use super::WriteTerms;
 use crate::{
@@ -27,7 +24,7 @@ pub type Outcome<T> = Option<Result<T>>;
 
 pub struct Session {
     reads: Arc<Reads>,
-    loaders: Mutex<HashMap<TypeId, Arc<dyn Any + Send + Sync>>>,
+    edges: loaders::Edges,
     receipt: Mutex<Receipt>,
     terms: WriteTerms,
 }
@@ -36,19 +33,31 @@ pub struct Session {
 struct Reads {
     db: Db,
     caller: Caller,
-    open: tokio::sync::Mutex<Option<Reading>>,
+    open: Mutex<Option<Reading>>,
+    /// Held while waiting for a connection, so that a request never asks for two.
+    opening: tokio::sync::Mutex<()>,
     /// Who the last write ran as. Its payload is read as them, even if it revoked their own token.
     writer: Mutex<Option<access::Identified>>,
 }
 
 impl Reads {
     async fn run<T>(&self, query: impl FnOnce(&mut Read) -> Result<T>) -> Result<T> {
-        let mut open = self.open.lock().await;
-        match &mut *open {
-            Some(reading) => query(reading),
+        loop {
+            if let Some(reading) = &mut *self.open.lock() {
+                return query(reading);
+            }
             // Boxed, to keep this rare path out of every resolver's future.
-            None => query(open.insert(Box::pin(self.begin()).await?)),
+            Box::pin(self.ensure_open()).await?;
         }
+    }
+
+    async fn ensure_open(&self) -> Result<()> {
+        let _alone = self.opening.lock().await;
+        if self.open.lock().is_none() {
+            let reading = self.begin().await?;
+            *self.open.lock() = Some(reading);
+        }
+        Ok(())
     }
 
     async fn begin(&self) -> Result<Reading> {
@@ -61,14 +70,21 @@ impl Reads {
     }
 
     async fn end(&self) {
-        *self.open.lock().await = None;
+        let _alone = self.opening.lock().await;
+        *self.open.lock() = None;
     }
 }
 
 impl Session {
     pub fn new(db: Db, caller: Caller) -> Self {
-        let reads = Arc::new(Reads { db, caller, open: Default::default(), writer: Mutex::default() });
-        Self { reads, loaders: Mutex::default(), receipt: Mutex::default(), terms: WriteTerms::default() }
+        let reads = Arc::new(Reads {
+            db,
+            caller,
+            open: Mutex::default(),
+            opening: Default::default(),
+            writer: Mutex::default(),
+        });
+        Self { reads, edges: Default::default(), receipt: Mutex::default(), terms: WriteTerms::default() }
     }
 
     pub fn on_terms(self, terms: WriteTerms) -> Self {
@@ -158,50 +174,4 @@ async fn write_any(ctx: &Context<'_>, mutation: AnyMutation) -> Result<Box<dyn A
     let (writer, value) = outcome?;
     *reads.writer.lock() = Some(writer);
     Ok(value)
-}
-
-/// Loads `key` through `fetch`, in one call for all the keys that this level of the response asks for.
-/// `fetch` must be a named function: its type is what tells one loader from another.
-pub async fn batch<K, V, F>(ctx: &Context<'_>, fetch: F, key: K) -> Result<Option<V>>
-where
-    K: Eq + Hash + Clone + Debug + Send + Sync + 'static,
-    V: Clone + Send + Sync + 'static,
-    F: Fn(&mut Read, &[K]) -> Result<HashMap<K, V>> + Send + Sync + 'static,
-{
-    const { assert!(size_of::<F>() == 0, "a loader's function cannot capture anything") };
-    let session = Session::of(ctx)?;
-    let loader = Arc::clone(session.loaders.lock().entry(TypeId::of::<F>()).or_insert_with(|| {
-        let fetcher = Fetcher { reads: session.reads.clone(), fetch: Box::new(fetch) };
-        Arc::new(Batches::new(fetcher).with_max_batch_size(usize::MAX).with_yield_count(1))
-    }));
-    let loader = loader.downcast_ref::<Batches<K, V>>().ok_or_else(|| Error::internal("a loader of another type"))?;
-    loader.try_load(key).await.map_err(Error::internal)?
-}
-
-/// [`batch`], for an edge that a foreign key guarantees.
-pub async fn batch_required<K, V, F>(ctx: &Context<'_>, fetch: F, key: K) -> Result<V>
-where
-    K: Eq + Hash + Clone + Debug + Send + Sync + 'static,
-    V: Clone + Send + Sync + 'static,
-    F: Fn(&mut Read, &[K]) -> Result<HashMap<K, V>> + Send + Sync + 'static,
-{
-    batch(ctx, fetch, key).await?.ok_or_else(|| Error::internal(format!("{} missed a row", std::any::type_name::<F>())))
-}
-
-/// Uncached, so that a payload is never stale.
-type Batches<K, V> = Loader<K, Result<Option<V>>, Fetcher<K, V>>;
-
-type Fetch<K, V> = Box<dyn Fn(&mut Read, &[K]) -> Result<HashMap<K, V>> + Send + Sync>;
-
-struct Fetcher<K, V> {
-    reads: Arc<Reads>,
-    fetch: Fetch<K, V>,
-}
-
-impl<K: Eq + Hash + Clone, V> BatchFn<K, Result<Option<V>>> for Fetcher<K, V> {
-    async fn load(&mut self, keys: &[K]) -> HashMap<K, Result<Option<V>>> {
-        let mut found = self.reads.run(|read| (self.fetch)(read, keys)).await;
-        let mut answer = |key| found.as_mut().map(|found| found.remove(key)).map_err(|error| error.clone());
-        keys.iter().map(|key| (key.clone(), answer(key))).collect()
-    }
 }

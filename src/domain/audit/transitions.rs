@@ -120,7 +120,8 @@ fn matching<'a>(read: &Read, filter: &'a TransitionFilter) -> Result<transitions
 
 /// In the order of `seq`, since within a second the text of `ts` does not sort by time.
 pub fn transitions(read: &mut Read, filter: &TransitionFilter, page: &PageRequest) -> Result<Page<Transition>> {
-    let query = matching(read, filter)?.select(Transition::as_select());
+    // Every log row can be read, so a limit is safe. It lets SQLite stop early within each event of a filter.
+    let query = matching(read, filter)?.select(Transition::as_select()).limit(page.fetch_limit() as i64);
     keyset!(read, page, query, transitions::seq as i64, false, |row: &Transition| row.seq.0)
 }
 

@@ -10,6 +10,7 @@ use diesel::{
 };
 
 use super::aliases::{self, AliasKind};
+use super::reciters::SeenReciter;
 use crate::{
     base::{Entity, Error, Page, PageRequest, Result, Timestamp, stored_enum},
     domain::{
@@ -148,6 +149,10 @@ impl Entity for Delivery {
 }
 
 impl Delivery {
+    pub fn reciter_key(&self) -> SeenReciter {
+        SeenReciter(self.reciter_slug.clone())
+    }
+
     pub fn current_state(&self) -> DeliveryState {
         self.stored_state.unwrap_or(DeliveryState::Catalogued)
     }
@@ -175,12 +180,23 @@ pub(in crate::domain) fn is_public() -> _ {
 
 pub(in crate::domain) type Deliveries = IntoBoxed<'static, LeftJoin<deliveries::table, delivery_states::table>, Sqlite>;
 
+/// The deliveries that the viewer may see. A macro, since its type is too long to name, and a query
+/// that is not boxed has its SQL written only once.
+macro_rules! visible {
+    ($read:expr) => {
+        deliveries::table
+            .left_join(delivery_states::table)
+            .filter(is_public().or($read.viewer().sees_pipeline_work().into_sql::<diesel::sql_types::Bool>()))
+            // One whose reciter is missing could not fill its `reciter` field, and would fail its whole page.
+            .filter(exists(
+                reciters::table.filter(reciters::reciter_id.eq(deliveries::reciter_id)).select(reciters::reciter_id),
+            ))
+    };
+}
+
 /// The deliveries that the viewer may see.
 pub(in crate::domain) fn visible(read: &Read) -> Deliveries {
-    // One whose reciter is missing could not fill its `reciter` field, and would fail its whole page.
-    let has_reciter = exists(reciters::table.filter(reciters::reciter_id.eq(deliveries::reciter_id)));
-    let all = deliveries::table.left_join(delivery_states::table).into_boxed().filter(has_reciter);
-    if read.viewer().sees_pipeline_work() { all } else { all.filter(is_public()) }
+    visible!(read).into_boxed()
 }
 
 pub fn deliveries(read: &mut Read, page: &PageRequest) -> Result<Page<Delivery>> {
@@ -198,7 +214,7 @@ pub fn delivery(read: &mut Read, slug: &str) -> Result<Option<Delivery>> {
 }
 
 fn find(read: &mut Read, slug: &str) -> Result<Option<Delivery>> {
-    read.one(visible(read).filter(deliveries::slug.eq(slug.to_owned())).select(Delivery::as_select()))
+    read.one(visible!(read).filter(deliveries::slug.eq(slug)).select(Delivery::as_select()))
 }
 
 /// One that the viewer may not see is `NOT_FOUND` like one that does not exist.
@@ -207,14 +223,14 @@ pub(in crate::domain) fn get_delivery(read: &mut Read, slug: &str) -> Result<Del
 }
 
 pub fn deliveries_by_slug(read: &mut Read, slugs: &[String]) -> Result<HashMap<String, Arc<Delivery>>> {
-    let query = visible(read).filter(among(deliveries::slug, slugs)).select(Delivery::as_select());
+    let query = visible!(read).filter(among(deliveries::slug, slugs)).select(Delivery::as_select());
     let found: Vec<Delivery> = read.all(query)?;
     Ok(found.into_iter().map(|delivery| (delivery.slug.clone(), Arc::new(delivery))).collect())
 }
 
 /// Each reciter's deliveries, by slug.
 pub fn deliveries_by_reciter(read: &mut Read, reciters: &[String]) -> Result<HashMap<String, Arc<Vec<Delivery>>>> {
-    let query = visible(read).filter(among(deliveries::reciter_id, reciters)).select(Delivery::as_select());
+    let query = visible!(read).filter(among(deliveries::reciter_id, reciters)).select(Delivery::as_select());
     let mut found: Vec<Delivery> = read.all(query)?;
     found.sort_unstable_by(|a, b| a.slug.cmp(&b.slug));
     Ok(grouped(found, |delivery| delivery.reciter_slug.clone()))

@@ -27,7 +27,7 @@ pub use meta::{CatalogMeta, CatalogMetaPatch, catalog_meta, update_catalog_meta}
 pub use news::{DeliveryChange, next_change};
 pub use reciters::{
     Reciter, ReciterFilter, ReciterInput, ReciterPatch, add_reciter, count_reciters, reciter, reciters,
-    reciters_by_slug, update_reciter,
+    reciters_by_slug, reciters_of_deliveries, update_reciter,
 };
 pub use roster::{
     DeliveryFacets, DeliveryOrder, FacetCount, ReciterOrder, browse_deliveries, browse_reciters, delivery_facets,

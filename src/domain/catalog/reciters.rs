@@ -98,6 +98,16 @@ pub fn reciters_by_slug(read: &mut Read, slugs: &[String]) -> Result<HashMap<Str
     Ok(found.into_iter().map(|reciter| (reciter.slug.clone(), Arc::new(reciter))).collect())
 }
 
+/// The slug of a reciter of whom the viewer has seen a delivery, and so may see.
+#[derive(Debug, Clone, PartialEq, Eq, Hash, serde::Serialize)]
+pub struct SeenReciter(pub(super) String);
+
+pub fn reciters_of_deliveries(read: &mut Read, seen: &[SeenReciter]) -> Result<HashMap<SeenReciter, Arc<Reciter>>> {
+    let found: Vec<Reciter> =
+        read.all(reciters::table.filter(among(reciters::reciter_id, seen)).select(Reciter::as_select()))?;
+    Ok(found.into_iter().map(|reciter| (SeenReciter(reciter.slug.clone()), Arc::new(reciter))).collect())
+}
+
 /// By their slug, or by one that they used to have.
 pub fn reciter(read: &mut Read, slug: &str) -> Result<Option<Reciter>> {
     aliases::follow(read, AliasKind::Reciter, slug, |read, slug| {

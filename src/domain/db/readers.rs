@@ -6,11 +6,14 @@ use std::{
     time::Duration,
 };
 
-use diesel::connection::SimpleConnection;
+use diesel::RunQueryDsl;
 use parking_lot::Mutex;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, SemaphorePermit};
 
-use super::Read;
+use super::{
+    Read,
+    sql::{Begin, Rollback},
+};
 use crate::base::{Error, Result};
 
 const CONNECTIONS: u32 = 8;
@@ -33,7 +36,7 @@ impl Readers {
         let permit = self.permits.clone().acquire_owned().await.map_err(|_| closed())?;
         let read = self.idle.lock().pop().ok_or_else(closed)?;
         let mut reading = Reading { read: Some(read), pool: self.clone(), _permit: permit };
-        reading.connection.batch_execute("BEGIN")?;
+        Begin.execute(&mut reading.connection)?;
         reading.enter()?;
         Ok(reading)
     }
@@ -75,7 +78,7 @@ impl DerefMut for Reading {
 impl Drop for Reading {
     fn drop(&mut self) {
         // It fails only if SQLite has ended the transaction already.
-        self.connection.batch_execute("ROLLBACK").ok();
+        Rollback.execute(&mut self.connection).ok();
         self.pool.idle.lock().extend(self.read.take());
     }
 }

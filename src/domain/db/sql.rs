@@ -67,3 +67,23 @@ pub fn grouped<T>(rows: impl IntoIterator<Item = T>, key: impl Fn(&T) -> String)
     }
     groups.into_iter().map(|(key, rows)| (key, Arc::new(rows))).collect()
 }
+
+/// A fixed statement that, unlike one given to `batch_execute`, is prepared only once.
+macro_rules! statement {
+    ($name:ident, $text:literal) => {
+        #[derive(QueryId)]
+        pub(super) struct $name;
+
+        impl QueryFragment<Sqlite> for $name {
+            fn walk_ast<'b>(&'b self, mut out: AstPass<'_, 'b, Sqlite>) -> QueryResult<()> {
+                out.push_sql($text);
+                Ok(())
+            }
+        }
+
+        impl RunQueryDsl<SqliteConnection> for $name {}
+    };
+}
+
+statement!(Begin, "BEGIN");
+statement!(Rollback, "ROLLBACK");
