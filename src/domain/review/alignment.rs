@@ -87,8 +87,8 @@ fn reject(tx: &mut Tx, id: &Id<Delivery>, how: (Event, RequestStatus), reason: &
 pub fn complete_alignment(tx: &mut Tx, id: &Id<Delivery>) -> Result<Delivery> {
     let standing = permit(tx, id, Event::Aligned)?;
     let mut request = Filed::pending_for(tx, standing.slug())?;
-    if let Some(request) = &request {
-        acting_as(tx, Actor::synthetic(SYSTEM), |tx| request.edits().apply(tx, &standing.delivery))?;
+    if let Some(edits) = request.as_ref().map(Filed::edits).filter(|edits| *edits != ProposedEdits::default()) {
+        acting_as(tx, Actor::synthetic(SYSTEM), |tx| edits.apply(tx, &standing.delivery))?;
     }
     credited(tx, |tx| {
         standing.advance(tx, Event::Aligned, None, no_payload())?;

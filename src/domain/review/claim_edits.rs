@@ -14,7 +14,7 @@ use crate::{
     domain::{
         access::{self, User, acting_as},
         audit::Entry,
-        catalog::Delivery,
+        catalog::{Delivery, DeliveryState},
         db::Tx,
         viewer::{Actor, Role},
     },
@@ -132,11 +132,15 @@ pub fn revoke_role(tx: &mut Tx, id: &Id<User>, reason: &str) -> Result<Revocatio
     let (user, unclaimed) = access::revoke_role(tx, id, reason, |tx, user, reason| {
         let held = claims::open_claims_by_user(tx, std::slice::from_ref(&user.subject))?.remove(&user.subject);
         let note = format!("Auto-release: role revoked. {reason}");
-        let release = |claim: &claims::Claim| {
+        let mut unclaimed = Vec::new();
+        for claim in held.unwrap_or_default().iter().rev() {
             let standing = standing(tx, &claim.slug)?;
-            free(tx, &standing, (Event::Unclaimed, CloseReason::Unclaimed), Some(note.clone()))
-        };
-        held.unwrap_or_default().iter().rev().map(release).collect()
+            // An adopted file may hold a claim that outlived its review. Freeing that would move the state.
+            if standing.delivery.current_state() == DeliveryState::UnderReview {
+                unclaimed.push(free(tx, &standing, (Event::Unclaimed, CloseReason::Unclaimed), Some(note.clone()))?);
+            }
+        }
+        Ok(unclaimed)
     })?;
     Ok(Revocation { user, unclaimed })
 }

@@ -87,9 +87,6 @@ impl ProposedEdits {
     /// Edits the catalogue as the viewer. An adopted request may hold a value that was never checked:
     /// that one is logged and skipped, and the others apply.
     pub(super) fn apply(self, tx: &mut Tx, delivery: &Delivery) -> Result<()> {
-        if self == Self::default() {
-            return Ok(());
-        }
         let mut problems = Problems::default();
         let edits = self.sifted(tx, &mut problems);
         match problems.finish() {
