@@ -18,6 +18,7 @@ mod paging;
 mod reports;
 mod reuse;
 mod sign_in;
+mod review;
 mod support;
 mod takeover;
 mod transport;

@@ -7,6 +7,7 @@ mod ffmpeg;
 mod minio;
 mod sample_database;
 mod sample_reports;
+mod sample_screens;
 
 use std::{
     path::{Path, PathBuf},
