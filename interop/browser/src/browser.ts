@@ -39,7 +39,11 @@ export async function pasteToken(page: Page, token: string): Promise<void> {
 }
 
 export async function runTab(page: Page, name: string): Promise<void> {
-  await page.locator(".graphiql-tab-button", { hasText: name }).click();
+  if (!(await page.locator(".graphiql-tab-active").innerText()).includes(name)) {
+    await page.locator(".graphiql-tab-button", { hasText: name }).click();
+    // GraphiQL stores a tab's text once it has read it. Until then it would send the last tab's operation name.
+    await page.waitForFunction((wanted) => localStorage.getItem("graphiql:query")?.includes(wanted), name);
+  }
   await page.locator(".graphiql-query-editor .cm-def", { hasText: name }).waitFor();
   await page.locator(".graphiql-execute-button").click();
 }

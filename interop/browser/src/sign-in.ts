@@ -41,7 +41,7 @@ await browse(async (newPage) => {
   await elsewhere.setContent(`<form method="post" action="${server.url}/api/auth/logout"><button>Go</button></form>`);
   await elsewhere.getByRole("button", { name: "Go" }).click();
   assert.equal((await logout).status(), 403);
-  await elsewhere.close();
+  await page.bringToFront();
 
   await server.kill();
   server = await serve(flags, variables);
