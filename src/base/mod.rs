@@ -4,6 +4,7 @@ mod clock;
 pub mod engine;
 mod error;
 mod id;
+mod metrics;
 mod page;
 #[cfg(test)]
 pub mod properties;
@@ -17,6 +18,7 @@ mod timestamp;
 pub use clock::Clock;
 pub use error::{Code, Error, Refusal, Result};
 pub use id::{Entity, Id, split_id};
+pub use metrics::Metrics;
 pub use page::{DEFAULT_PAGE_SIZE, Page, PageRequest};
 pub use random::Random;
 pub use safe_int::SafeInt;

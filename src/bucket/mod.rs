@@ -2,6 +2,7 @@
 
 mod blob;
 mod directory;
+mod metered;
 mod s3;
 
 use std::{fmt, path::Path, path::PathBuf, pin::Pin, str::FromStr, sync::Arc};
@@ -11,6 +12,7 @@ use tokio::io::{AsyncRead, AsyncReadExt};
 
 pub use blob::Blob;
 pub use directory::DirectoryBucket;
+pub use metered::Metered;
 pub use s3::{S3Bucket, S3Endpoint};
 
 /// An `Err` from `put` leaves the outcome unknown: the object may have been stored.

@@ -1,6 +1,7 @@
 //! Subcommands. Results go to standard output, logs and progress to standard error.
 
 mod access;
+mod backup;
 mod client;
 mod folders;
 mod help;
@@ -34,6 +35,9 @@ enum Command {
     Media(media::Media),
     /// Take over a legacy list of media folders
     Folders(folders::Folders),
+    /// List, restore, verify or roll back what the bucket holds
+    #[command(subcommand)]
+    Backup(backup::Backup),
     /// Print the GraphQL schema
     Schema,
     /// Print a script that completes this command in a shell
@@ -71,6 +75,7 @@ async fn run(command: Command) -> Result<()> {
         Command::Folders(folders) => folders::run(folders).await,
         Command::Role(command) => command.run().await,
         Command::Token(command) => command.run().await,
+        Command::Backup(command) => backup::run(command).await,
         Command::Schema => print(&graphql::sdl()),
         Command::Completions { shell } => print(&help::completions(shell)?),
     }

@@ -8,9 +8,7 @@ use crate::{
 
 pub async fn run(mut settings: Settings) -> Result<()> {
     settings.media.read_plain_variables();
-    if matches!(settings.storage.bucket, Some(Location::S3 { .. })) && settings.media.media_root.is_none() {
-        tracing::warn!("recordings do not go to the bucket, so they go with this disk; set INSPECTOR_MEDIA_ROOT");
-    }
+    let has_media_root = settings.media.media_root.is_some();
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     let mut told_to_stop = async || tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} };
     let has_graphiql = settings.http.graphiql;
@@ -19,6 +17,9 @@ pub async fn run(mut settings: Settings) -> Result<()> {
         () = told_to_stop() => return Ok(()),
     };
     warn_of_weak_storage(&app);
+    if matches!(app.storage().bucket(), Some(Location::S3 { .. })) && !has_media_root {
+        tracing::warn!("recordings do not go to the bucket, so they go with this disk; set INSPECTOR_MEDIA_ROOT");
+    }
     super::print(&greeting(&app, has_graphiql))?;
     tokio::select! {
         failure = app.broken() => return Err(failure),

@@ -11,5 +11,6 @@ pub mod idempotency;
 pub mod library;
 pub mod reports;
 pub mod review;
+pub mod rollback;
 pub mod runs;
 pub mod viewer;

@@ -5,6 +5,7 @@ mod activity;
 mod answers;
 mod api;
 mod audit;
+mod backup;
 mod catalog;
 mod catalog_mutations;
 mod catalog_queries;

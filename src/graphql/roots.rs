@@ -18,6 +18,7 @@ pub struct Query(
     super::library::LibraryQuery,
     super::runs::RunQuery,
     super::subscriptions::SubscriptionQuery,
+    super::backup::BackupQuery,
 );
 
 /// Each field is one transaction, and the response leaves once the bucket holds them all.

@@ -81,6 +81,11 @@ impl Front {
             outcome.unwrap_or_else(|_| Err(Error::internal("a request panicked"))).into_response()
         };
         let mut response = answering.instrument(span).await;
+        if let Some((_, services)) = self.ready.get() {
+            let metrics = services.db.replica().metrics();
+            metrics.response(response.status().as_u16());
+            response.extensions().get().inspect(|code| metrics.error(**code));
+        }
         let headers = response.headers_mut();
         headers.insert(REQUEST_ID, id);
         headers.insert(X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));

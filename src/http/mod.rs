@@ -8,6 +8,7 @@ mod graphql;
 mod guesses;
 mod health;
 mod media;
+mod metrics;
 mod refusal;
 mod server;
 mod stream;
@@ -88,5 +89,5 @@ fn router(services: Arc<Services>) -> Router {
     if services.settings.graphiql {
         routes = routes.merge(services.graphiql.routes());
     }
-    routes.route("/healthz", get(health::handle)).with_state(services)
+    routes.route("/healthz", get(health::handle)).route("/metrics", get(metrics::handle)).with_state(services)
 }

@@ -1,7 +1,7 @@
 //! An error as the answer to a whole request.
 
 use axum::{
-    Json,
+    Extension, Json,
     http::{HeaderValue, StatusCode, header},
     response::{IntoResponse, Response},
 };
@@ -30,7 +30,7 @@ impl IntoResponse for Error {
             Code::Unavailable | Code::NotDurable => (StatusCode::SERVICE_UNAVAILABLE, Some(retry)),
             Code::Internal => (StatusCode::INTERNAL_SERVER_ERROR, None),
         };
-        let mut response = (status, Json(error_json(self))).into_response();
+        let mut response = (status, Extension(self.code), Json(error_json(self))).into_response();
         response.headers_mut().extend(extra);
         response
     }

@@ -1,7 +1,7 @@
 //! The log's objects: their names, their headers, and the one way to claim a slot.
 
 use std::{
-    collections::BTreeSet,
+    collections::{BTreeMap, BTreeSet},
     path::{Path, PathBuf},
     sync::Arc,
     time::Duration,
@@ -14,15 +14,14 @@ use super::{
     Changes, DatabaseFiles, Stamp, blocking,
     image::Head,
     ltx::{Encoder, HEADER_SIZE, Header},
-    mirror::MIRROR_KEY,
 };
 use crate::{
-    base::{Clock, Random},
-    bucket::{Blob, Bucket, Condition, Put},
+    base::{Clock, Metrics, Random},
+    bucket::{Blob, Bucket, Condition, Metered, Put},
 };
 
-const SLOTS: &str = "db/log/0000/";
-const SNAPSHOTS: &str = "db/log/0009/";
+pub const SLOTS: &str = "db/log/0000/";
+pub const SNAPSHOTS: &str = "db/log/0009/";
 pub const YIELD_KEY: &str = "db/yield";
 
 pub fn slot_key(slot: u64) -> String {
@@ -50,6 +49,7 @@ pub struct Log {
     pub random: Random,
     /// Is told how many slots a restore has applied, and of how many.
     pub progress: Arc<dyn Fn(u64, u64) + Send + Sync>,
+    pub(super) metrics: Arc<Metrics>,
     nonce: u64,
     _owned_scratch: Option<Arc<TempDir>>,
 }
@@ -63,7 +63,9 @@ impl Log {
         random: Random,
     ) -> Self {
         let (nonce, progress) = (random.number() >> 16, Arc::new(|_, _| {}));
-        Self { bucket, files, scratch, clock, random, progress, nonce, _owned_scratch: None }
+        let metrics = Arc::<Metrics>::default();
+        let bucket = Arc::new(Metered(bucket, metrics.clone()));
+        Self { bucket, files, scratch, clock, random, progress, metrics, nonce, _owned_scratch: None }
     }
 
     /// Makes `folder` the scratch folder, which is then removed with the last clone.
@@ -86,16 +88,6 @@ impl Log {
         Ok(start.and_then(|start| Header::decode(start.first_chunk()?).ok()))
     }
 
-    /// The mirror as a file of our own, unless it is absent or not a database.
-    pub(super) async fn mirror_file(&self) -> Result<Option<TempPath>> {
-        let (Some(mirror), log) = (self.fetch(MIRROR_KEY).await?, self.clone()) else { return Ok(None) };
-        blocking(move || {
-            let file = mirror.into_file(&log.scratch)?;
-            Ok(log.files.identify(&file).and_then(|_| log.files.quick_check(&file)).is_ok().then_some(file))
-        })
-        .await
-    }
-
     /// A copy of `source`, or a new database, that is fit to join the log, and its `db_seq`.
     pub(super) async fn admit(&self, source: Option<&Path>, stamp: Stamp) -> Result<(TempPath, u64)> {
         let (files, source) = (self.files.clone(), source.map(Path::to_owned));
@@ -109,24 +101,38 @@ impl Log {
     }
 
     pub(super) async fn slots_after(&self, slot: u64) -> Result<BTreeSet<u64>> {
-        self.numbers(SLOTS, Some(&slot_key(slot)), slot_key).await
+        Ok(self.sizes(SLOTS, Some(&slot_key(slot)), slot_key).await?.into_keys().collect())
     }
 
     pub(super) async fn snapshots(&self) -> Result<BTreeSet<u64>> {
-        self.numbers(SNAPSHOTS, None, snapshot_key).await
+        Ok(self.snapshot_sizes().await?.into_keys().collect())
+    }
+
+    pub(super) async fn slot_sizes(&self) -> Result<BTreeMap<u64, u64>> {
+        self.sizes(SLOTS, None, slot_key).await
+    }
+
+    pub(super) async fn snapshot_sizes(&self) -> Result<BTreeMap<u64, u64>> {
+        self.sizes(SNAPSHOTS, None, snapshot_key).await
     }
 
     pub async fn is_empty(&self) -> Result<bool> {
         Ok(self.snapshots().await?.is_empty() && self.slots_after(0).await?.is_empty())
     }
 
-    /// The numbers of the objects under `prefix` that are named as `key` names them.
-    async fn numbers(&self, prefix: &str, after: Option<&str>, key: fn(u64) -> String) -> Result<BTreeSet<u64>> {
+    /// The size, by number, of each object under `prefix` that is named as `key` would name it.
+    async fn sizes(&self, prefix: &str, after: Option<&str>, key: fn(u64) -> String) -> Result<BTreeMap<u64, u64>> {
         let number = |name: &str| {
             let digits = name.strip_suffix(".ltx")?.rsplit_once('-')?.1;
             i64::from_str_radix(digits, 16).ok().map(i64::unsigned_abs).filter(|number| key(*number) == name)
         };
-        Ok(self.bucket.list(prefix, after).await?.iter().filter_map(|entry| number(&entry.key)).collect())
+        Ok(self
+            .bucket
+            .list(prefix, after)
+            .await?
+            .iter()
+            .filter_map(|entry| Some((number(&entry.key)?, entry.size)))
+            .collect())
     }
 
     /// The header of a slot that follows `head` and changes nothing.

@@ -13,6 +13,8 @@ use super::{LOCK_PAGE, PAGE_SIZE, Page};
 static CRC: Crc<u64, Table<16>> = Crc::<u64, Table<16>>::new(&CRC_64_GO_ISO);
 
 pub const HEADER_SIZE: usize = 100;
+/// The size of a fence. Every other file has a page, and is larger.
+pub const SIZE_WITHOUT_PAGES: u64 = (HEADER_SIZE + END_OF_PAGES.len() + 1 + 8 + 16) as u64;
 const MAGIC: &[u8; 4] = b"LTX1";
 /// Tells Litestream that the file carries no rolling checksum of the database.
 const FLAGS: u32 = 2;
@@ -29,6 +31,7 @@ pub struct Header {
     pub last_slot: u64,
     pub written_at_millis: i64,
     pub nonce: u64,
+    /// In a snapshot, that it starts afresh above a damaged log.
     pub fence: bool,
     pub db_seq: u64,
     /// In a slot, the checksum of the slot before. In a snapshot, that of its own slot.

@@ -1,18 +1,23 @@
 //! The page log in the bucket. A commit is confirmed only once a slot that holds it is stored, and
 //! only one server at a time can store slots. This layer knows pages and files, not tables.
 
+pub mod backup;
+mod daily;
 mod files;
 mod image;
 mod keeper;
 mod log;
 pub mod ltx;
 mod mirror;
+mod prune;
 mod publish;
 mod pusher;
 mod restore;
 mod running;
 mod seed;
 mod shadow;
+#[cfg(test)]
+mod simulation;
 mod start;
 mod status;
 pub mod wal;
@@ -25,9 +30,10 @@ use std::{collections::BTreeMap, time::Duration};
 pub use files::{DatabaseFiles, Identity, Stamp};
 pub use log::Log;
 pub use publish::{Published, holds_database, publish};
+pub use restore::{Damage, Point};
 pub use running::{Replica, Workers};
 pub use start::take_over;
-pub use status::{Phase, Status};
+pub use status::{Chore, Phase, Status};
 
 pub const PAGE_SIZE: usize = 4096;
 
@@ -71,6 +77,10 @@ pub struct ReplicaSettings {
     #[arg(long, env = "INSPECTOR_FENCE_CHECK_INTERVAL", default_value = "5s", value_parser = positive_duration, value_name = "DURATION")]
     pub fence_check_interval: Duration,
 
+    /// How far back the log can be restored. Older snapshots and slots are pruned
+    #[arg(long, env = "INSPECTOR_RETAIN", default_value = "7d", value_parser = humantime::parse_duration, value_name = "DURATION")]
+    pub retain: Duration,
+
     /// Run on a store without conditional writes. You promise that only one server ever uses it
     #[arg(long, env = "INSPECTOR_UNFENCED", value_parser = clap::builder::BoolishValueParser::new())]
     pub unfenced: bool,
@@ -84,5 +94,9 @@ fn positive_duration(text: &str) -> anyhow::Result<Duration> {
 
 /// Runs file work off the async threads.
 async fn blocking<T: Send + 'static>(work: impl FnOnce() -> anyhow::Result<T> + Send + 'static) -> anyhow::Result<T> {
+    // The simulation has no other thread, so that a seed gives the same run every time.
+    if cfg!(test) {
+        return work();
+    }
     tokio::task::spawn_blocking(work).await?
 }

@@ -11,7 +11,7 @@ use super::{
     log::{Claim, Log, encode_slot, slot_key, snapshot_key},
     ltx::Header,
     mirror::{MIRROR_KEY, Mirror, Sidecar},
-    restore::{Restored, Unrestorable, checked_header},
+    restore::{self, Point, Restored, Unrestorable, checked_header},
     seed::{seed, seed_from_mirror},
     start::{Contender, Takeover, claim_or_give_up, probe},
 };
@@ -33,14 +33,14 @@ pub async fn holds_database(log: &Log) -> Result<bool> {
 /// Seeds an empty bucket with `file`. In any other, supersedes the running server and appends `file`,
 /// so that what it replaces can still be restored. A file that cannot be used changes nothing.
 pub async fn publish(log: &Log, settings: &ReplicaSettings, file: &Path) -> Result<Published> {
-    probe(log, settings).await?;
-    if !holds_database(log).await?
-        && let Some(log_id) = seed(log, Some(file), None).await.context("the database cannot be used")?
-    {
-        let takeover = Takeover::fence(log.clone(), settings).await?;
-        // If not, a whole log came and went while we were held up.
-        if takeover.identity.log_id == Some(log_id) {
-            return Ok(Published { replaced: false, ..finish(takeover.mirror, takeover.state).await });
+    if !holds_database(log).await? {
+        probe(log, settings).await?;
+        if let Some(log_id) = seed(log, Some(file), None).await.context("the database cannot be used")? {
+            let takeover = Takeover::fence(log.clone(), settings).await?;
+            // If not, a whole log came and went while we were held up.
+            if takeover.identity.log_id == Some(log_id) {
+                return Ok(Published { replaced: false, ..finish(takeover.mirror, takeover.state).await });
+            }
         }
     }
     replace(log, settings, file, async |_| Ok(())).await
@@ -54,13 +54,13 @@ pub(super) async fn replace(
     file: &Path,
     amend: impl AsyncFnOnce(Option<TempPath>) -> Result<()>,
 ) -> Result<Published> {
+    probe(log, settings).await?;
     // A trial, so that a bad file unseats nobody.
     log.admit(Some(file), Stamp::of_new_log(log)).await.context("the database cannot be used")?;
     seed_from_mirror(log).await?;
     let takeover = match Takeover::fence(log.clone(), settings).await {
         Ok(takeover) => takeover.settle_mirror().await?,
-        Err(error) if error.is::<Unrestorable>() => return rescue(log, settings, file, amend).await,
-        Err(error) => return Err(error),
+        Err(error) => return rescue(log, settings, file, &error.downcast()?, amend).await,
     };
     let (state, present) = takeover.state.copy(log).await?;
     amend(Some(present)).await?;
@@ -74,10 +74,11 @@ async fn rescue(
     log: &Log,
     settings: &ReplicaSettings,
     file: &Path,
+    damage: &Unrestorable,
     amend: impl AsyncFnOnce(Option<TempPath>) -> Result<()>,
 ) -> Result<Published> {
     let fence = fence_above_everything(log, settings).await?;
-    amend(log.mirror_file().await?).await?;
+    amend(best_copy(log, damage).await?).await?;
     let stamp = Stamp { lowest_db_seq: fence.db_seq + 1, ..Stamp::of_new_log(log) };
     let (admitted, db_seq) = log.admit(Some(file), stamp).await?;
     let (header, local) = (Header { fence: true, db_seq, ..log.snapshot_header(fence) }, log.clone());
@@ -88,6 +89,27 @@ async fn rescue(
     ensure!(put != Put::Refused, "another server took over the bucket meanwhile; nothing was changed");
     let state = Restored::at_snapshot(log, fence.slot).await?;
     Ok(finish(Mirror::new(log.clone(), identity), state).await)
+}
+
+/// The newest state that can still be had of a damaged log: the mirror, or the last good point.
+pub(super) async fn best_copy(log: &Log, damage: &Unrestorable) -> Result<Option<TempPath>> {
+    let last_good = damage.last_good.map(|head| head.db_seq);
+    if let Some(mirror) = log.fetch(MIRROR_KEY).await? {
+        let (files, scratch) = (log.files.clone(), log.scratch.clone());
+        let file = blocking(move || Ok(mirror.into_file(&scratch)?)).await?;
+        let usable = blocking(move || {
+            files.quick_check(&file)?;
+            files.migrate(&file)?;
+            Ok((files.identify(&file)?.db_seq, file))
+        });
+        if let Ok((db_seq, file)) = usable.await
+            && Some(db_seq) > last_good
+        {
+            return Ok(Some(file));
+        }
+    }
+    let Some(db_seq) = last_good else { return Ok(None) };
+    Ok(Some(restore::at(log, Point::Seq(db_seq)).await?.image.into_file()))
 }
 
 async fn fence_above_everything(log: &Log, settings: &ReplicaSettings) -> Result<Head> {

@@ -78,6 +78,7 @@ impl Pusher<'_> {
             Err(cause) => return Some(Phase::Broken(format!("cannot encode a slot: {cause:#}"))),
         };
         let (replica, patience) = (self.replica, self.replica.settings.push_timeout);
+        let began = Instant::now();
         let mut claim = std::pin::pin!(replica.log.claim(head.slot, &object, patience, |cause| note(replica, &cause)));
         let claim = match timeout(patience, &mut claim).await {
             Ok(claim) => claim,
@@ -88,13 +89,24 @@ impl Pusher<'_> {
             }
         };
         if let Claim::Foreign(_) = claim {
+            if !self.was_never_pruned(head.slot).await {
+                replica.status.send_modify(|status| status.doubtful_seq = head.db_seq);
+            }
             return Some(Phase::Superseded(TAKEN_OVER.into()));
         }
+        replica.metrics().push(began.elapsed());
         self.head = head;
         // First, so that a copy asked for after the announcement holds this slot.
         self.shadow.apply(head.slot, object.clone()).await;
         replica.batch_landed(head.db_seq, object.size());
         None
+    }
+
+    /// An earlier try of ours may have landed unseen, gone into a snapshot and been pruned, and a late fence
+    /// may then have filled the gap. So another's bytes prove that ours are lost only past the last snapshot.
+    async fn was_never_pruned(&self, slot: u64) -> bool {
+        let snapshots = timeout(LONGEST_CHECK, self.replica.log.snapshots()).await;
+        matches!(snapshots, Ok(Ok(snapshots)) if snapshots.last() <= Some(&slot))
     }
 
     async fn encode(&self, Batch { changes, db_seq, .. }: Batch) -> Result<(Blob, Head)> {

@@ -116,7 +116,7 @@ pub async fn newest(log: &Log) -> Result<Restored> {
 }
 
 /// Adds the last good point, which for a damaged snapshot is as far as an older one leads.
-pub(super) async fn explain(log: &Log, damage: Damage) -> anyhow::Error {
+async fn explain(log: &Log, damage: Damage) -> anyhow::Error {
     let last_good = match damage.reached {
         Some(head) => Some(head),
         None => match at(log, Point::Newest).await {

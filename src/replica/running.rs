@@ -14,6 +14,7 @@ use tokio_util::sync::CancellationToken;
 use super::{
     Changes, PAGE_SIZE, Phase, ReplicaSettings, Status, keeper, log::Log, pusher, shadow::Shadow, start::Takeover,
 };
+use crate::base::Metrics;
 
 /// Writers wait while more than this is waiting for the pusher.
 const MOST_PENDING_BYTES: usize = 16 << 20;
@@ -66,14 +67,15 @@ impl Takeover {
         let status = Status {
             phase: Phase::Writable,
             durable_seq: head.db_seq,
+            doubtful_seq: 0,
             last_upload: Some(log.clock.now()),
             push_error: None,
             slot_bytes: state.slot_bytes,
             mirror_seq: mirror.db_seq(),
             mirror_tried_seq: head.db_seq,
-            mirror_error: None,
+            mirror_behind_since: (mirror.db_seq() < Some(head.db_seq)).then(Instant::now),
             mirror_conflict: None,
-            snapshot_error: None,
+            failed_chores: Default::default(),
         };
         let replica = Arc::new(Replica {
             log: log.clone(),
@@ -97,6 +99,14 @@ impl Takeover {
 impl Replica {
     pub fn nonce(&self) -> String {
         self.log.nonce()
+    }
+
+    pub fn log(&self) -> &Log {
+        &self.log
+    }
+
+    pub fn metrics(&self) -> &Metrics {
+        &self.log.metrics
     }
 
     pub fn status(&self) -> watch::Ref<'_, Status> {
@@ -202,6 +212,7 @@ impl Replica {
             status.last_upload = Some(self.log.clock.now());
             status.push_error = None;
             status.slot_bytes += size;
+            status.mirror_behind_since.get_or_insert_with(Instant::now);
             if status.phase == Phase::Stalled {
                 tracing::info!("the bucket is back; taking writes again");
                 status.phase = Phase::Writable;

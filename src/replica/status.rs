@@ -1,3 +1,7 @@
+use std::collections::BTreeMap;
+
+use tokio::time::Instant;
+
 use crate::base::Timestamp;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -5,7 +9,7 @@ pub enum Phase {
     Writable,
     /// A push has gone unconfirmed for too long. It is still being tried.
     Stalled,
-    /// For good: the log is no longer ours. Nothing unconfirmed will ever be in it.
+    /// For good: the log is no longer ours. See [`Status::has_lost`].
     Superseded(String),
     /// For good: a commit could not be captured, so the process must exit.
     Broken(String),
@@ -21,11 +25,23 @@ impl Phase {
     }
 }
 
+/// Upkeep that can fail without failing a write, most pressing first.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, strum::EnumIter, strum::IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
+pub enum Chore {
+    Mirror,
+    Snapshot,
+    DailyCopy,
+    Prune,
+}
+
 #[derive(Debug, Clone)]
 pub struct Status {
     pub phase: Phase,
     /// Every commit up to this `db_seq` is in the bucket.
     pub durable_seq: u64,
+    /// Commits up to this may be in the bucket, though we can no longer tell.
+    pub doubtful_seq: u64,
     pub last_upload: Option<Timestamp>,
     pub push_error: Option<String>,
     /// The size of the slots written or replayed since the snapshot that we started from.
@@ -33,16 +49,26 @@ pub struct Status {
     pub mirror_seq: Option<u64>,
     /// The `db_seq` for which a refresh of the mirror last ended, well or not.
     pub mirror_tried_seq: u64,
-    pub mirror_error: Option<String>,
+    pub mirror_behind_since: Option<Instant>,
     /// Says where a fork was kept and how to adopt it.
     pub mirror_conflict: Option<String>,
-    pub snapshot_error: Option<String>,
+    /// Why each chore failed, until it next succeeds.
+    pub failed_chores: BTreeMap<Chore, String>,
 }
 
 impl Status {
     /// The most pressing thing that is wrong.
     pub fn last_error(&self) -> Option<&str> {
-        let errors = [&self.push_error, &self.mirror_error, &self.snapshot_error, &self.mirror_conflict];
-        errors.into_iter().find_map(Option::as_deref)
+        self.push_error
+            .iter()
+            .chain(self.failed_chores.values())
+            .chain(&self.mirror_conflict)
+            .next()
+            .map(String::as_str)
+    }
+
+    /// Whether this commit is not in the log, and never will be.
+    pub fn has_lost(&self, db_seq: u64) -> bool {
+        matches!(self.phase, Phase::Superseded(_)) && db_seq > self.durable_seq.max(self.doubtful_seq)
     }
 }

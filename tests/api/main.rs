@@ -15,6 +15,7 @@ mod guides;
 mod interop;
 mod operations;
 mod paging;
+mod recovery;
 mod reports;
 mod reuse;
 mod sign_in;

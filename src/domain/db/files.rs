@@ -13,6 +13,25 @@ use crate::replica::{DatabaseFiles, Identity, PAGE_SIZE, Stamp};
 
 pub struct SqliteFiles;
 
+impl SqliteFiles {
+    /// A connection to the file, which is migrated first.
+    pub(in crate::domain) fn connect(file: &Path) -> Result<SqliteConnection> {
+        let mut connection = open(file, Access::Offline)?;
+        migrate::run(&mut connection)?;
+        Ok(connection)
+    }
+
+    /// What SQLite's integrity and foreign key checks find, a line each.
+    pub fn faults(file: &Path) -> Result<Vec<String>> {
+        let connection = &mut open(file, Access::Offline)?;
+        let damage = "* FROM pragma_integrity_check WHERE integrity_check != 'ok'";
+        let orphans = "printf('%s has %d rows that name no row of %s', \"table\", count(*), parent)
+                       FROM pragma_foreign_key_check GROUP BY \"table\", parent";
+        let mut lines = |query| diesel::select(sql::<Text>(query)).load::<String>(connection);
+        Ok([lines(damage)?, lines(orphans)?].concat())
+    }
+}
+
 impl DatabaseFiles for SqliteFiles {
     fn admit(&self, source: Option<&Path>, target: &Path, stamp: &Stamp) -> Result<u64> {
         let page_size = format!("PRAGMA page_size = {PAGE_SIZE}");
@@ -50,7 +69,7 @@ impl DatabaseFiles for SqliteFiles {
     }
 
     fn migrate(&self, file: &Path) -> Result<()> {
-        migrate::run(&mut open(file, Access::Offline)?).map(drop)
+        Self::connect(file).map(drop)
     }
 
     fn quick_check(&self, file: &Path) -> Result<()> {

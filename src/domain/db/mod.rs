@@ -1,6 +1,7 @@
 //! The only place that opens SQLite. Reads see one consistent state; writes happen only inside a
 //! [`Tx`], and every commit is handed to the replica before the next begins.
 
+pub mod backups;
 mod connection;
 mod files;
 mod log_ends;

@@ -2,7 +2,7 @@
 
 use crate::{
     base::{Code, Error, Result},
-    replica::{Phase, Replica},
+    replica::Replica,
 };
 
 /// Covers any number of transactions, so that a request waits for the bucket once.
@@ -43,7 +43,7 @@ impl Receipt {
         match (confirmed, self.first_commit) {
             (Ok(()), _) if !self.turned_away => Ok(()),
             (_, None) => Err(not_writable()),
-            (Err(Phase::Superseded(_)), Some(first)) if first > replica.status().durable_seq => Err(not_writable()),
+            (Err(_), Some(first)) if replica.status().has_lost(first) => Err(not_writable()),
             (_, Some(_)) => Err(Error::new(
                 Code::NotDurable,
                 "The bucket has not confirmed this write, which may or may not be kept. \

@@ -1,6 +1,6 @@
 //! The one thread that writes. It commits, reads the commit back for the replica, and checkpoints.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Instant};
 
 use diesel::connection::SimpleConnection;
 use tokio::{
@@ -84,8 +84,10 @@ impl Thread {
         if !self.replica.wait_for_room() {
             return (Err(not_writable()), Receipt::turned_away());
         }
+        let began = Instant::now();
         match self.tx.outer(|tx| Ok((work(tx)?, log_end(tx)?))) {
             Ok(((value, log_end), Some(db_seq))) => {
+                self.replica.metrics().commit(began.elapsed());
                 let durable_seq = self.replica.status().durable_seq;
                 self.log_ends.record(db_seq, log_end, durable_seq);
                 self.capture(db_seq);

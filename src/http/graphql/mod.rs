@@ -59,7 +59,9 @@ impl Refusal {
             Self::Method { allowed, message } => {
                 (StatusCode::METHOD_NOT_ALLOWED, [(ALLOW, allowed)], Error::new(Code::Invalid, message)).into_response()
             }
-            Self::Invalid(body) => (media_type.status_without_data(), body.to_string()).into_response(),
+            Self::Invalid(body) => {
+                (media_type.status_without_data(), Extension(Code::Invalid), body.to_string()).into_response()
+            }
         };
         response.headers_mut().insert(CONTENT_TYPE, media_type.header());
         response

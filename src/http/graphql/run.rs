@@ -1,6 +1,6 @@
 //! Runs a query or a mutation under the traffic limits, for HTTP and WebSockets alike.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Instant};
 
 use async_graphql::parser::types::OperationType;
 use tracing::Instrument;
@@ -12,7 +12,16 @@ use crate::{
     http::{Services, traffic::Visitor},
 };
 
-pub async fn once(
+pub async fn once(services: &Arc<Services>, visitor: Visitor, operation: Operation, asker: Asker) -> Result<Answer> {
+    let kind = if operation.kind() == OperationType::Query { "query" } else { "mutation" };
+    let (metrics, began) = (services.db.replica().metrics(), Instant::now());
+    let outcome = within_limits(services, visitor, operation, asker).await;
+    metrics.operation(kind, began.elapsed());
+    outcome.iter().flat_map(|answer| &answer.codes).for_each(|code| metrics.error(*code));
+    outcome
+}
+
+async fn within_limits(
     services: &Arc<Services>,
     visitor: Visitor,
     operation: Operation,

@@ -3,6 +3,7 @@
 
 mod clients;
 mod browser;
+mod backups;
 mod ffmpeg;
 mod minio;
 mod sample_database;

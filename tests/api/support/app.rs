@@ -5,7 +5,7 @@ use std::{
 };
 
 use clap::Parser;
-use inspector::internals::{App, Clock, Random, Settings, World};
+use inspector::internals::{App, Bucket, Clock, Random, Settings, World};
 use tempfile::TempDir;
 
 use super::{Client, FakeBucket, SqliteFile, Value, json};
@@ -55,6 +55,15 @@ impl Builder {
         Ok(TestApp { app, bucket: self.bucket.clone(), builder: Self { disk: None, ..self }, disk })
     }
 
+    /// Starts on an empty disk and a real bucket, with this builder's clock.
+    pub async fn start_on(self, bucket: Arc<dyn Bucket>) -> (App, TempDir) {
+        let disk = TempDir::new().unwrap();
+        let data_dir = format!("--data-dir={}", disk.path().display());
+        let settings = Settings::parse_from(["serve".into(), data_dir].into_iter().chain(self.flags));
+        let world = World { clock: self.clock, bucket: Some(bucket), ..World::real() };
+        (App::start(settings, world).await.unwrap(), disk)
+    }
+
     pub async fn start(self) -> TestApp {
         self.try_start().await.unwrap()
     }
@@ -80,6 +89,7 @@ impl TestApp {
         // The clock stands still, so an allowance would never fill again.
         let builder = builder.flag("--anonymous-write-rate=1000000");
         // Upkeep by the timer would make the bucket's contents depend on how fast a test runs.
+        let builder = builder.flag("--retain=100years");
         builder.at("2026-01-05T09:00:00Z").flag("--listen=127.0.0.1:0").flag("--mirror-interval=1h").flag(&operator)
     }
 

@@ -42,8 +42,12 @@ impl Process {
         self.anonymous().bearing(OPERATOR_TOKEN)
     }
 
+    pub fn pid(&self) -> Pid {
+        Pid::from_child(&self.child)
+    }
+
     pub fn signal(&self, signal: Signal) {
-        kill_process(Pid::from_child(&self.child), signal).unwrap();
+        kill_process(self.pid(), signal).unwrap();
     }
 
     pub async fn terminate(mut self) -> ExitStatus {

@@ -1,0 +1,109 @@
+//! What must not go back in time with the rest of the database, and what the operator should know does.
+
+use std::{collections::BTreeMap, path::Path};
+
+use anyhow::Result;
+use diesel::prelude::*;
+
+use super::{
+    db::{
+        SqliteFiles,
+        schema::{api_tokens, media_items, role_assignments, users},
+    },
+    viewer::Role,
+};
+
+diesel::table! {
+    sqlite_sequence (name) {
+        name -> Text,
+        seq -> BigInt,
+    }
+}
+
+pub struct Consequences {
+    /// Tokens that were live then and have been revoked since.
+    pub tokens_kept_revoked: Vec<String>,
+    pub roles_back: Vec<RoleBack>,
+    pub moved_media: Vec<MovedMedia>,
+}
+
+/// A role that was taken away or lowered since.
+pub struct RoleBack {
+    pub subject: String,
+    pub login: Option<String>,
+    pub role: Role,
+}
+
+/// A file that is no longer where the earlier state has it. A rollback moves no file.
+pub struct MovedMedia {
+    pub then: String,
+    /// `None` if it has been purged.
+    pub now: Option<String>,
+}
+
+/// Changes the file `earlier` so that it can follow `present`. Doing it again with a later `present` is safe.
+pub fn reconcile(earlier: &Path, present: &Path) -> Result<Consequences> {
+    let present = &mut SqliteFiles::connect(present)?;
+    SqliteFiles::connect(earlier)?.transaction(|earlier| {
+        keep_counters(earlier, present)?;
+        Ok(Consequences {
+            tokens_kept_revoked: keep_revocations(earlier, present)?,
+            roles_back: roles_back(earlier, present)?,
+            moved_media: moved_media(earlier, present)?,
+        })
+    })
+}
+
+/// Clients remember a log row's `seq` and the ids of claims and reports, so none may come to name another row.
+fn keep_counters(earlier: &mut SqliteConnection, present: &mut SqliteConnection) -> Result<()> {
+    let then = BTreeMap::from_iter(sqlite_sequence::table.load::<(String, i64)>(earlier)?);
+    for (table, now) in sqlite_sequence::table.load::<(String, i64)>(present)? {
+        if then.get(&table).is_none_or(|then| *then < now) {
+            diesel::delete(sqlite_sequence::table.find(&table)).execute(earlier)?;
+            let counter = (sqlite_sequence::name.eq(table), sqlite_sequence::seq.eq(now));
+            diesel::insert_into(sqlite_sequence::table).values(counter).execute(earlier)?;
+        }
+    }
+    Ok(())
+}
+
+fn keep_revocations(earlier: &mut SqliteConnection, present: &mut SqliteConnection) -> Result<Vec<String>> {
+    let revoked = api_tokens::table.filter(api_tokens::revoked_at.is_not_null());
+    let mut kept = Vec::new();
+    for (id, at) in
+        revoked.select((api_tokens::id, api_tokens::revoked_at)).load::<(String, Option<String>)>(present)?
+    {
+        let live = api_tokens::table.find(&id).filter(api_tokens::revoked_at.is_null());
+        if diesel::update(live).set(api_tokens::revoked_at.eq(at)).execute(earlier)? > 0 {
+            kept.push(id);
+        }
+    }
+    Ok(kept)
+}
+
+fn roles_back(earlier: &mut SqliteConnection, present: &mut SqliteConnection) -> Result<Vec<RoleBack>> {
+    let grants = |connection: &mut SqliteConnection| -> Result<BTreeMap<String, Role>> {
+        let active = role_assignments::table.filter(role_assignments::revoked_at.is_null());
+        let rows = active.select((role_assignments::hf_user_id, role_assignments::role));
+        // A role that we cannot read grants nothing.
+        let readable = |(subject, role): (String, String)| Some((subject, role.parse().ok()?));
+        Ok(rows.load(connection)?.into_iter().filter_map(readable).collect())
+    };
+    let now = grants(present)?;
+    let lost = grants(earlier)?.into_iter().filter(|(subject, role)| now.get(subject) < Some(role));
+    lost.map(|(subject, role)| {
+        let login = users::table.find(&subject).select(users::login_cache).first(earlier).optional()?.flatten();
+        Ok(RoleBack { subject, login, role })
+    })
+    .collect()
+}
+
+fn moved_media(earlier: &mut SqliteConnection, present: &mut SqliteConnection) -> Result<Vec<MovedMedia>> {
+    let paths = media_items::table.select((media_items::id, media_items::current_path));
+    let mut now = BTreeMap::from_iter(paths.load::<(String, Option<String>)>(present)?);
+    let moved = |(id, then): (String, Option<String>)| {
+        let (then, now) = (then?, now.remove(&id)?);
+        (now.as_ref() != Some(&then)).then_some(MovedMedia { then, now })
+    };
+    Ok(paths.order(media_items::current_path).load(earlier)?.into_iter().filter_map(moved).collect())
+}

@@ -1,0 +1,44 @@
+//! A plain copy of the database for each UTC day, named as the Python service names its own.
+
+use anyhow::Result;
+use jiff::civil::Date;
+
+use super::{log::Log, shadow::Shadow};
+use crate::bucket::{Blob, Condition, Entry};
+
+const PREFIX: &str = "db/inspector-";
+const DAYS_KEPT: i64 = 30;
+
+fn key(day: Date) -> String {
+    format!("{PREFIX}{day}.db")
+}
+
+/// Oldest first. An object with any other name is not ours to count or remove.
+pub async fn list(log: &Log) -> Result<Vec<(Date, Entry)>> {
+    let dated = |entry: Entry| {
+        let day = entry.key.strip_prefix(PREFIX)?.strip_suffix(".db")?.parse().ok()?;
+        (key(day) == entry.key).then_some((day, entry))
+    };
+    Ok(log.bucket.list(PREFIX, None).await?.into_iter().filter_map(dated).collect())
+}
+
+/// The day's first copy stays, so that a restart after a mistake does not replace it.
+pub async fn write(log: &Log, shadow: &Shadow, today: Date) -> Result<()> {
+    if log.bucket.peek(&key(today), 1).await?.is_none() {
+        let (copy, head) = shadow.copy().await?;
+        log.bucket.put(&key(today), Blob::from_file(copy)?, Condition::IfAbsent).await?;
+        tracing::info!(day = %today, db_seq = head.db_seq, "wrote the daily copy");
+    }
+    Ok(())
+}
+
+/// Removes old copies, but only once today's exists.
+pub async fn prune(log: &Log, today: Date) -> Result<()> {
+    let copies = list(log).await?;
+    if copies.iter().any(|(day, _)| *day == today) {
+        for (_, copy) in copies.iter().filter(|(day, _)| today.duration_since(*day).as_hours() > DAYS_KEPT * 24) {
+            log.bucket.delete(&copy.key).await?;
+        }
+    }
+    Ok(())
+}
