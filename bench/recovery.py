@@ -45,7 +45,9 @@ def memory(binary: Path, megabytes: int) -> None:
 
         began = time.monotonic()
         with harness.scratch() as disk, harness.serve(binary, disk, bucket, "--mirror-interval=1ms", env=env) as server:
-            note("First start: snapshot, restore, mirror, daily copy", time.monotonic() - began, server.peak_memory_mb())
+            note(
+                "First start: snapshot, restore, mirror, daily copy", time.monotonic() - began, server.peak_memory_mb()
+            )
             began = time.monotonic()
             add_reciter(server, 0)
             harness.wait_for("the mirror", lambda: bool((now := server.health())["mirror_seq"] == now["db_seq"]))

@@ -155,7 +155,8 @@ pub async fn roll_back<T: Send + 'static>(
     dry_run: bool,
     reconcile: impl Fn(&Path, &Path) -> Result<T> + Clone + Send + 'static,
 ) -> Result<RolledBack<T>> {
-    let (chosen, to) = restore(log, point).await?;
+    let chosen = restore::at(log, point).await?;
+    let to = State::from(chosen.image.head());
     let present = match restore::newest(log).await {
         Ok(newest) if newest.image.head().db_seq == to.db_seq => {
             bail!(Refusal(format!("nothing has been written since {point}, so there is nothing to undo")))
@@ -163,16 +164,18 @@ pub async fn roll_back<T: Send + 'static>(
         Ok(newest) => Some(newest.image.into_file()),
         Err(error) => best_copy(log, &error.downcast::<Unrestorable>()?).await?,
     };
-    let mut reconciled = None;
-    let mut amend = async |present: Option<TempPath>| {
-        let (chosen, reconcile) = (chosen.to_path_buf(), reconcile.clone());
-        reconciled = blocking(move || present.map(|present| reconcile(&chosen, &present)).transpose()).await?;
-        Ok(())
+    let amend = async |earlier: &Path, present: Option<TempPath>| {
+        let (earlier, reconcile) = (earlier.to_owned(), reconcile.clone());
+        blocking(move || present.map(|present| reconcile(&earlier, &present)).transpose()).await
     };
-    amend(present).await?;
+    // On a copy, so that the real run still has all its changes to report.
+    let (chosen, trial) = chosen.copy(log).await?;
+    let (chosen, mut reconciled) = (chosen.image.into_file(), amend(&trial, present).await?);
+    drop(trial);
+    let for_real = async |present| amend(&chosen, present).await.map(|outcome| reconciled = outcome);
     let db_seq = match dry_run {
         true => None,
-        false => Some(publish::replace(log, settings, &chosen, amend).await?.db_seq),
+        false => Some(publish::replace(log, settings, &chosen, for_real).await?.db_seq),
     };
     Ok(RolledBack { to, reconciled, db_seq })
 }

@@ -95,7 +95,7 @@ async fn a_rollback_undoes_the_data_but_no_revocation_and_reuses_no_number() {
     let item = |name| {
         format!(
             "INSERT INTO media_items (id, source_path, current_path, membership, integrity, created_at)
-             VALUES ('{name}', '{name}.wav', '{name}.wav', 'unassigned', 'unverified', '2026-01-05T09:00:00Z');"
+             VALUES ('{name}', '{name}.wav', '{name}.wav', 'path', 'ok', '2026-01-05T09:00:00Z');"
         )
     };
     let app = TestApp::start().await;
