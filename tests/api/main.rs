@@ -14,6 +14,7 @@ mod graphiql;
 mod guides;
 mod interop;
 mod operations;
+mod library;
 mod paging;
 mod recovery;
 mod reports;
