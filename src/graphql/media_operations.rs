@@ -105,11 +105,11 @@ impl MediaOperationMutation {
         ctx: &Context<'_>,
         #[graphql(desc = "The recording.")] id: Id<MediaItem>,
         #[graphql(desc = "Its new path, with the file's name, relative to the media root. Directories are made.")]
-        to: String,
+        destination: String,
         #[graphql(desc = "Take the destination's settings folder even if one was chosen explicitly.", default)]
         rehome: bool,
     ) -> Outcome<MediaItemMovePayload> {
-        let (operation, before) = or_refuse!(operate(ctx, id, Request::Move { to, rehome }).await?);
+        let (operation, before) = or_refuse!(operate(ctx, id, Request::Move { to: destination, rehome }).await?);
         let media_item = or_refuse!(batch_required(ctx, library::items_by_key, before.key).await);
         let settings_folder_changed = media_item.media_folder_id != before.media_folder_id;
         let warnings = or_refuse!(warnings(ctx, &operation).await);

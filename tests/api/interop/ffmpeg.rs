@@ -50,7 +50,7 @@ async fn each_common_format_goes_from_a_scan_to_a_result_and_is_then_moved_and_r
     assert_eq!(app.scan().await["pickedUp"], 5);
 
     let move_and_rerun = "mutation($id: ID!, $to: String!, $run: ID!) {
-        mediaItemMove(id: $id, to: $to) { warnings } mediaItemRerun(id: $id, latestRunId: $run) { created } }";
+        mediaItemMove(id: $id, destination: $to) { warnings } mediaItemRerun(id: $id, latestRunId: $run) { created } }";
     for run in worked(&app, &worker).await {
         assert_two_phrases(&app, &run);
         let to = run["mediaItem"]["sourcePath"].as_str().unwrap().replace("in/", "منقول/");

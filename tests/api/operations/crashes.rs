@@ -22,7 +22,8 @@ impl<'a> HeldMove<'a> {
         let gate = Arc::new(Notify::new());
         scene.app.bucket.script(SLOTS, Fault::Hold(gate.clone()));
         let (client, id) = (scene.app.operator(), json!({ "id": scene.item }));
-        let request = tokio::spawn(async move { drop(client.try_send(&move_to(r#"to: "b/001.wav""#), id).await) });
+        let request =
+            tokio::spawn(async move { drop(client.try_send(&move_to(r#"destination: "b/001.wav""#), id).await) });
         eventually("the plan is pushed", async || scene.app.bucket.script_is_done()).await;
         Self { scene, gate, request }
     }

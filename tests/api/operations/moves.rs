@@ -6,7 +6,7 @@ async fn a_move_takes_the_sidecar_along_and_changes_only_the_place_and_the_folde
     scene.app.folder("ب").await;
     let mut expected = scene.app.media_item(&scene.item).await;
 
-    let outcome = scene.send(&move_to(r#"to: "ب/new dir/الفاتحة 100% #1.wav""#)).await;
+    let outcome = scene.send(&move_to(r#"destination: "ب/new dir/الفاتحة 100% #1.wav""#)).await;
     assert_eq!(outcome["operation"]["state"], "COMPLETED");
     assert_eq!((&outcome["settingsFolderChanged"], &outcome["warnings"]), (&json!(true), &json!([])));
     let path = "ب/new dir/الفاتحة 100% #1.wav";
@@ -14,7 +14,7 @@ async fn a_move_takes_the_sidecar_along_and_changes_only_the_place_and_the_folde
     (expected["currentPath"], expected["settingsFolder"]) = (json!(path), json!({ "path": "ب" }));
     assert_eq!(scene.app.media_item(&scene.item).await, expected);
 
-    scene.send(&move_to(r#"to: "a/001.wav""#)).await;
+    scene.send(&move_to(r#"destination: "a/001.wav""#)).await;
     assert_eq!(scene.files(), files([(ORIGIN, "recording"), ("a/001.wav.yaml", "sidecar")]));
 }
 
@@ -27,8 +27,11 @@ async fn a_chosen_folder_follows_a_move_only_when_asked_to() {
         let item = &outcome["mediaItem"];
         json!([item["membership"], item["settingsFolder"]["path"], outcome["settingsFolderChanged"]])
     };
-    assert_eq!(folder(scene.send(&move_to(r#"to: "b/1.wav""#)).await), json!(["EXPLICIT", null, false]));
-    assert_eq!(folder(scene.send(&move_to(r#"to: "b/2.wav", rehome: true"#)).await), json!(["PATH", "b", true]));
+    assert_eq!(folder(scene.send(&move_to(r#"destination: "b/1.wav""#)).await), json!(["EXPLICIT", null, false]));
+    assert_eq!(
+        folder(scene.send(&move_to(r#"destination: "b/2.wav", rehome: true"#)).await),
+        json!(["PATH", "b", true])
+    );
 }
 
 #[tokio::test]
@@ -51,15 +54,19 @@ async fn a_move_replaces_nothing_and_stays_inside_the_root() {
         ("b/known.wav", "PATH_TAKEN"),
         (ORIGIN, "PATH_TAKEN"),
     ] {
-        assert_eq!(scene.reason(&move_to(&format!("to: {to:?}"))).await, reason, "{to}");
+        assert_eq!(scene.reason(&move_to(&format!("destination: {to:?}"))).await, reason, "{to}");
     }
     for to in ["../x.wav", "/x.wav", "_trash/x.wav", "artifacts/x.wav", ""] {
-        assert_eq!(scene.refusal(&move_to(&format!("to: {to:?}"))).await["extensions"]["field"], "to", "{to}");
+        assert_eq!(
+            scene.refusal(&move_to(&format!("destination: {to:?}"))).await["extensions"]["field"],
+            "destination",
+            "{to}"
+        );
     }
     assert_eq!(fs::read_dir(&outside).unwrap().count(), 0);
 
     fs::remove_file(scene.app.media(ORIGIN)).unwrap();
-    assert_eq!(scene.reason(&move_to(r#"to: "b/x.wav""#)).await, "FILE_MISSING");
+    assert_eq!(scene.reason(&move_to(r#"destination: "b/x.wav""#)).await, "FILE_MISSING");
 }
 
 #[tokio::test]
@@ -67,11 +74,11 @@ async fn a_move_waits_for_preparation_but_for_no_worker() {
     let app = TestApp::builder().flag("--prepare-jobs=0").start().await;
     app.put_media(ORIGIN, wav(1));
     let (item, run) = app.submit(ORIGIN).await;
-    assert_eq!(Scene { app, item, run }.reason(&move_to(r#"to: "b/001.wav""#)).await, "RUN_UNFINISHED");
+    assert_eq!(Scene { app, item, run }.reason(&move_to(r#"destination: "b/001.wav""#)).await, "RUN_UNFINISHED");
 
     let scene = Scene::new().await;
     assert_eq!(scene.app.operator().lease().await["runId"], scene.run);
-    scene.send(&move_to(r#"to: "b/001.wav""#)).await;
+    scene.send(&move_to(r#"destination: "b/001.wav""#)).await;
     assert_eq!(scene.files(), moved());
 }
 
@@ -83,7 +90,7 @@ async fn a_sidecar_that_cannot_follow_is_a_warning_and_stays() {
     ] {
         let scene = Scene::new().await;
         scene.app.put_media(other, "theirs");
-        let outcome = scene.send(&move_to(r#"to: "b/001.wav""#)).await;
+        let outcome = scene.send(&move_to(r#"destination: "b/001.wav""#)).await;
         assert_eq!((&outcome["operation"]["state"], &outcome["warnings"]), (&json!("COMPLETED"), &json!([warning])));
         assert_eq!(scene.files(), files([(DESTINATION, "recording"), ("a/001.yaml", "sidecar"), (other, "other")]));
     }
@@ -92,7 +99,7 @@ async fn a_sidecar_that_cannot_follow_is_a_warning_and_stays() {
 #[tokio::test]
 async fn a_sidecar_that_already_has_its_new_name_is_kept() {
     let scene = Scene::new().await;
-    scene.send(&move_to(r#"to: "a/001""#)).await;
+    scene.send(&move_to(r#"destination: "a/001""#)).await;
     assert_eq!(scene.files(), files([("a/001", "recording"), ("a/001.yaml", "sidecar")]));
 }
 
@@ -105,8 +112,8 @@ async fn maintainers_move_and_only_owners_purge() {
     for field in ["mediaItemTrash", "mediaItemRestore", "mediaOperationRetry"] {
         assert_eq!(contributor.send(&mutation(field), id.clone()).await.code(), "FORBIDDEN");
     }
-    assert_eq!(contributor.send(&move_to(r#"to: "b/001.wav""#), id.clone()).await.code(), "FORBIDDEN");
-    maintainer.ok(&move_to(r#"to: "b/001.wav""#), id.clone()).await;
+    assert_eq!(contributor.send(&move_to(r#"destination: "b/001.wav""#), id.clone()).await.code(), "FORBIDDEN");
+    maintainer.ok(&move_to(r#"destination: "b/001.wav""#), id.clone()).await;
     maintainer.ok(&mutation("mediaItemTrash"), id.clone()).await;
     assert_eq!(maintainer.send(&mutation("mediaItemPurge"), id).await.code(), "FORBIDDEN");
 }

@@ -30,7 +30,7 @@ async fn a_trashed_recording_comes_back_with_its_sidecar_and_its_folder() {
     let bin = format!("_trash/{}", scene.app.stored("SELECT id FROM media_operations")[0]);
     let in_bin = files([(&format!("{bin}/001.wav"), "recording"), (&format!("{bin}/001.wav.yaml"), "sidecar")]);
     assert_eq!(scene.files(), in_bin);
-    assert_eq!(scene.reason(&move_to(r#"to: "b/001.wav""#)).await, "ITEM_TRASHED");
+    assert_eq!(scene.reason(&move_to(r#"destination: "b/001.wav""#)).await, "ITEM_TRASHED");
 
     let restored = scene.send(&mutation("mediaItemRestore")).await["mediaItem"].take();
     assert_eq!((&restored["trashedAt"], &restored["settingsFolder"]["path"]), (&json!(null), &json!("a")));
