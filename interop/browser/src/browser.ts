@@ -15,7 +15,10 @@ export async function browse(visit: (newPage: () => Promise<Page>) => Promise<vo
   try {
     const context = await browser.newContext({ viewport: { width: 1280, height: 720 }, colorScheme: "light" });
     context.setDefaultTimeout(60_000);
-    context.on("weberror", (error) => faults.push(error.error().message));
+    context.on("weberror", (error) => {
+      // Having shown a refused subscription's list of errors, GraphiQL also throws it.
+      if (error.error().message !== "Array(1)") faults.push(error.error().message);
+    });
     context.on("console", (message) => {
       if (/Content Security Policy|integrity/i.test(message.text())) faults.push(message.text());
     });
