@@ -110,7 +110,8 @@ async fn accept(listener: TcpListener, front: Arc<Front>) {
 fn protocol(patience: Duration) -> http1::Builder {
     let mut protocol = http1::Builder::new();
     // The time for headers runs from the end of the last response, so it also ends an idle connection.
-    protocol.timer(TokioTimer::new()).header_read_timeout(patience).max_buf_size(LARGEST_HEAD);
+    protocol.timer(TokioTimer::new()).header_read_timeout(patience);
+    protocol.max_header_size(LARGEST_HEAD).max_buf_size(LARGEST_HEAD);
     protocol
 }
 
