@@ -1,5 +1,6 @@
 //! Boot order, wiring and shutdown. Tests boot through here too.
 
+mod demo;
 mod operator_token;
 mod storage;
 
@@ -30,6 +31,10 @@ pub struct Settings {
     /// <DATA_DIR>/operator-token]
     #[arg(long, env = "INSPECTOR_OPERATOR_TOKEN", hide_env_values = true, value_name = "TOKEN")]
     pub operator_token: Option<String>,
+
+    /// Fill an empty database with a small invented site. A database that holds anything is refused
+    #[arg(long, env = "INSPECTOR_DEMO", value_parser = clap::builder::BoolishValueParser::new())]
+    pub demo: bool,
 
     #[command(flatten)]
     pub storage: StorageSettings,
@@ -87,8 +92,14 @@ impl App {
         let graphiql = Graphiql::new(settings.http.graphiql_assets.as_deref())?;
 
         let log = storage.open_log(&world).await?;
+        if settings.demo {
+            demo::refuse_unless_empty(&log, storage.db_path()).await?;
+        }
         let (replica, workers) = replica::take_over(log, &settings.replica, storage.db_path()).await?.run().await;
         let db = Db::open(storage.db_path(), replica, world.clock.clone(), world.random).await?;
+        if settings.demo {
+            demo::fill(&db).await?;
+        }
         let library = Library::open(db.clone(), world.clock, settings.media, storage.default_media_root()).await?;
         let background = Background::start(&library);
 

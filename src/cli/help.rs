@@ -8,7 +8,9 @@ use super::Cli;
 pub const EXAMPLES: &str = "\
 Examples:
   inspector serve                            # Serve from ./inspector-data, with no set-up
+  inspector serve --demo                     # The same, with a small invented site to explore
   inspector serve --bucket s3://site         # Keep every write in S3, with the standard AWS_* variables
+  inspector import --from old --dry-run      # Check that a site's JSON stores can be imported
   inspector schema                           # Print the schema, for a code generator
 
 Flags can also be set as variables: --data-dir is INSPECTOR_DATA_DIR. `inspector help COMMAND` lists them.

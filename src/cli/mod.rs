@@ -5,6 +5,7 @@ mod backup;
 mod client;
 mod folders;
 mod help;
+mod import;
 mod logging;
 mod media;
 mod progress;
@@ -38,6 +39,8 @@ enum Command {
     /// List, restore, verify or roll back what the bucket holds
     #[command(subcommand)]
     Backup(backup::Backup),
+    /// Make the legacy JSON stores, or a SQLite file, the bucket's database
+    Import(Box<import::ImportSettings>),
     /// Print the GraphQL schema
     Schema,
     /// Print a script that completes this command in a shell
@@ -76,6 +79,7 @@ async fn run(command: Command) -> Result<()> {
         Command::Role(command) => command.run().await,
         Command::Token(command) => command.run().await,
         Command::Backup(command) => backup::run(command).await,
+        Command::Import(settings) => import::run(*settings).await,
         Command::Schema => print(&graphql::sdl()),
         Command::Completions { shell } => print(&help::completions(shell)?),
     }

@@ -9,6 +9,7 @@ mod keeper;
 mod log;
 pub mod ltx;
 mod mirror;
+mod preview;
 mod prune;
 mod publish;
 mod pusher;
@@ -29,7 +30,8 @@ use std::{collections::BTreeMap, time::Duration};
 
 pub use files::{DatabaseFiles, Identity, Stamp};
 pub use log::Log;
-pub use publish::{Published, holds_database, publish};
+pub use preview::candidates;
+pub use publish::{holds_database, publish};
 pub use restore::{Damage, Point};
 pub use running::{Replica, Workers};
 pub use start::take_over;

@@ -19,9 +19,9 @@ use crate::{
 #[diesel(table_name = catalog_meta, treat_none_as_null = true)]
 pub struct CatalogMeta {
     /// The version of the export's format.
-    schema_version: i32,
+    pub schema_version: i32,
     /// When the catalogue was last generated in bulk. Null if it never was.
-    generated_at: Option<Timestamp>,
+    pub generated_at: Option<Timestamp>,
 }
 
 /// Changes to the catalogue's header. A field that is left out is kept.

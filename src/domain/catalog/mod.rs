@@ -41,3 +41,4 @@ pub use vocabulary_edits::{
     ChannelInput, RecordingContextInput, SourceInput, TermInput, add_channel, add_recording_context, add_riwayah,
     add_source, add_style,
 };
+pub(in crate::domain) use {aliases::AliasKind, deliveries::BitrateMode};

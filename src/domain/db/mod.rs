@@ -7,11 +7,13 @@ mod files;
 mod log_ends;
 mod meta;
 mod migrate;
+mod offline;
 mod read;
 mod readers;
 mod receipt;
 pub(in crate::domain) mod schema;
 pub(in crate::domain) mod sql;
+mod tables;
 mod tx;
 mod writer;
 
@@ -28,6 +30,7 @@ use diesel::connection::{Connection, InstrumentationEvent};
 
 pub use files::SqliteFiles;
 pub use log_ends::log_end;
+pub use offline::{Offline, TableCopy};
 pub use read::Read;
 pub(in crate::domain) use read::keyset;
 pub use readers::Reading;

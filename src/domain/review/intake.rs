@@ -40,7 +40,7 @@ pub struct IntakeInput {
 #[graphql(name = "IntakeSubmitPayload")]
 pub struct Submitted {
     /// The pending request.
-    request: Request,
+    pub request: Request,
     /// What looks odd but did not stop it, such as missing chapters.
     warnings: Vec<String>,
 }

@@ -40,5 +40,6 @@ pub use request_queue::{
     Request, RequestCounts, RequestFilter, impact_by_request, pending_requests_by_delivery, request, request_counts,
     requests, requests_by_user,
 };
+pub use requests::{RequestKind, RequestStatus};
 pub use rules::{Abilities, Event, Standing};
 pub use standing::standings_by_delivery;

@@ -41,11 +41,11 @@ pub struct Request {
     /// When it was filed.
     pub submitted_at: Timestamp,
     /// The values that it proposes for the catalogue.
-    edits: ProposedEdits,
+    pub edits: ProposedEdits,
     /// The requester's words.
-    comments: Option<String>,
+    pub comments: Option<String>,
     /// Whether the delivery is claimed for the requester once it is aligned.
-    auto_claim: bool,
+    pub auto_claim: bool,
     /// Where the audio is. Null unless it is an intake.
     source: Option<IntakeSource>,
     /// What the requester vouched for. Null unless it is an intake.
@@ -53,9 +53,9 @@ pub struct Request {
     /// The latest check of its addresses. Null if there was none.
     probe: Option<Probe>,
     /// When it was decided. Null while it is pending.
-    resolved_at: Option<Timestamp>,
+    pub resolved_at: Option<Timestamp>,
     /// Why it was returned or discarded.
-    resolution_reason: Option<String>,
+    pub resolution_reason: Option<String>,
     /// The requester's role when they asked.
     requester_role: Role,
     /// The role of whoever decided it, at the time. Null while it is pending, and below maintainer.
@@ -139,13 +139,13 @@ pub fn requests_by_user(read: &mut Read, subjects: &[String]) -> Result<HashMap<
 #[derive(Debug, Clone, Default, InputObject)]
 pub struct RequestFilter {
     /// Those with this status.
-    status: Option<RequestStatus>,
+    pub status: Option<RequestStatus>,
     /// Those of any of these kinds.
-    kinds: Option<Vec<RequestKind>>,
+    pub kinds: Option<Vec<RequestKind>>,
     /// Those about the delivery with this slug.
-    slug: Option<String>,
+    pub slug: Option<String>,
     /// True for the accepted intakes that have no delivery yet, which are a pipeline's queue. False for all others.
-    awaiting_ingest: Option<bool>,
+    pub awaiting_ingest: Option<bool>,
 }
 
 fn may_read_queue(viewer: &Viewer) -> Result<()> {

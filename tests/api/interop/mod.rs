@@ -9,6 +9,7 @@ mod minio;
 mod sample_database;
 mod sample_reports;
 mod sample_screens;
+mod sample_stores;
 
 use std::{
     path::{Path, PathBuf},
