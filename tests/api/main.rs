@@ -17,6 +17,7 @@ mod import;
 mod interop;
 mod operations;
 mod library;
+mod layers;
 mod paging;
 mod recovery;
 mod reports;
