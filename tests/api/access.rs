@@ -114,3 +114,11 @@ async fn the_catalogue_is_written_and_the_log_read_by_maintainers_and_above() {
         }
     }
 }
+
+#[tokio::test]
+async fn the_servers_own_actors_are_not_listed_as_owners() {
+    let app = TestApp::start().await;
+    let omar = app.owner("omar").await;
+    let owners = omar.query("{ users(filter: { roles: [OWNER] }) { totalCount nodes { login } } }").await;
+    assert_eq!(owners["users"], json!({ "totalCount": 1, "nodes": [{ "login": "omar" }] }));
+}

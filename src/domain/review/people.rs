@@ -16,7 +16,7 @@ use crate::{
             schema::{requests, transitions},
             sql::among,
         },
-        viewer::Role,
+        viewer::{Role, is_synthetic},
     },
 };
 
@@ -67,7 +67,7 @@ pub fn stats_by_user(read: &mut Read, subjects: &[String]) -> Result<HashMap<Str
 pub struct UserFilter {
     /// Part of the login, ignoring case, or the whole subject. Up to 200 characters.
     search: Option<String>,
-    /// Those with any of these roles.
+    /// People with any of these roles. The server's own actors hold no grant, and are left out.
     roles: Option<Vec<Role>>,
     /// Those who were seen, or did something that is logged, within this many days.
     active_within_days: Option<i32>,
@@ -111,7 +111,7 @@ pub fn people(
     }
     if let Some(roles) = filter.roles.as_ref().filter(|roles| !roles.is_empty()) {
         let roles: std::collections::HashSet<_> = roles.iter().collect();
-        users.retain(|user| roles.contains(&user.role));
+        users.retain(|user| roles.contains(&user.role) && !is_synthetic(&user.subject));
     }
 
     let subjects: Vec<_> = users.iter().map(|user| user.subject.clone()).collect();
