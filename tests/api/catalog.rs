@@ -184,3 +184,17 @@ async fn search_reads_both_names_and_treats_its_text_as_text() {
         assert_eq!(texts(&found["reciters"]["nodes"], "slug"), expected, "{search}");
     }
 }
+
+#[tokio::test]
+async fn a_first_discard_leaves_no_public_trace_once_it_is_undone() {
+    let (app, _, id) = catalogue().await;
+    app.advance(std::time::Duration::from_secs(3600));
+    let there_and_back = r#"mutation($id: ID!) {
+        deliveryDiscard(id: $id, reason: "Looks like a duplicate") { __typename }
+        deliveryUndiscard(id: $id, reason: "It is no duplicate") { __typename } }"#;
+    app.operator().ok(there_and_back, json!({ "id": id })).await;
+    let look = r#"{ delivery(slug: "husary_cdn") { addedAt stateSince bucketHistory { bucket } } }"#;
+    let seen = app.anonymous().query(look).await["delivery"].take();
+    assert_eq!(seen["stateSince"], seen["addedAt"]);
+    assert_eq!(seen["bucketHistory"], json!([]));
+}

@@ -35,6 +35,7 @@ pub fn bucket_history_by_delivery(read: &mut Read, slugs: &[String]) -> Result<H
     let moves = transitions::table
         .filter(among(transitions::slug, slugs))
         .filter(transitions::result.eq("ok").and(transitions::to_state.ne(RETIRED_STEP)))
+        .filter(transitions::event.ne(Event::Discarded.name()).and(transitions::event.ne(Event::Undiscarded.name())))
         .order(transitions::seq)
         .select((transitions::slug.assume_not_null(), transitions::to_state.assume_not_null(), transitions::ts));
     let mut histories = HashMap::<_, Vec<BucketEntry>>::new();

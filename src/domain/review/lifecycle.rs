@@ -29,7 +29,9 @@ impl Standing {
         let (from, to) = (self.delivery.stored_state, event.leads_from(self.delivery.current_state()));
         let entry = Entry::new(event.name()).about(self.slug()).states(from, to);
         let logged = entry.reason(reason).payload(payload).append(tx)?;
-        let state = (delivery_states::state.eq(to), delivery_states::state_since.eq(tx.now()));
+        // A discard can make the row without a move, and the column cannot be null.
+        let since = if to == self.delivery.current_state() { self.delivery.added_at } else { tx.now() };
+        let state = (delivery_states::state.eq(to), delivery_states::state_since.eq(since));
         match from {
             Some(from) if from == to => 0,
             Some(_) => diesel::update(delivery_states::table.find(self.slug())).set(state).execute(tx.conn())?,
