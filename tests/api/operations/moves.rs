@@ -104,6 +104,19 @@ async fn a_sidecar_that_already_has_its_new_name_is_kept() {
 }
 
 #[tokio::test]
+async fn a_recording_with_the_name_of_a_sidecar_is_not_taken_along() {
+    let scene = Scene::new().await;
+    scene.app.put_media("c/002.wav", wav(2));
+    let (other, _) = scene.app.submit("c/002.wav").await;
+    scene.app.prepared().await;
+    scene.app.operator().ok(&move_to(r#"destination: "a/001.wav.yaml""#), json!({ "id": other })).await;
+
+    scene.send(&move_to(r#"destination: "b/001.wav""#)).await;
+    let expected = files([(DESTINATION, "recording"), ("a/001.wav.yaml", "other"), ("a/001.yaml", "sidecar")]);
+    assert_eq!(scene.files(), expected);
+}
+
+#[tokio::test]
 async fn maintainers_move_and_only_owners_purge() {
     let scene = Scene::new().await;
     let (app, id) = (&scene.app, json!({ "id": scene.item }));

@@ -146,6 +146,12 @@ fn files_of(read: &mut Read, operation: &Operation, sidecar: Paired) -> Result<V
         }
         Paired::Ambiguous(_) | Paired::None => Vec::new(),
     };
+    // A recording may have been given a sidecar's name. It is still its own item's.
+    if let Some(found) = files.first()
+        && matches!(owner(read, &found.path)?, Some(Owner::Current(_) | Owner::Operation))
+    {
+        files.clear();
+    }
     if operation.kind == Kind::Purge {
         files.push(file(operation.origin_path.clone(), FileKind::Source));
         let theirs = media_artifacts::table.inner_join(media_runs::table);
