@@ -56,7 +56,7 @@ async fn a_move_replaces_nothing_and_stays_inside_the_root() {
     ] {
         assert_eq!(scene.reason(&move_to(&format!("destination: {to:?}"))).await, reason, "{to}");
     }
-    for to in ["../x.wav", "/x.wav", "_trash/x.wav", "artifacts/x.wav", ""] {
+    for to in ["../x.wav", "/x.wav", "_trash/x.wav", "artifacts/x.wav", "new/", ""] {
         assert_eq!(
             scene.refusal(&move_to(&format!("destination: {to:?}"))).await["extensions"]["field"],
             "destination",

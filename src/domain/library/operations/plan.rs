@@ -186,6 +186,9 @@ fn admit(read: &mut Read, id: &Id<MediaItem>, request: &Request) -> Result<Admit
     }
     let origin = item.current_path.as_ref().ok_or_else(no_file)?.location().clone();
     let (destination, restores) = match request {
+        Request::Move { to, .. } if to.ends_with('/') => {
+            return Err(Error::invalid("destination", "names a directory. Add the file's name."));
+        }
         Request::Move { to, .. } => (Some(RootPath::unreserved("destination", to)?), None),
         Request::Restore => {
             trashing_of(read, &item, &origin).map(|trash| (Some(trash.origin_path), Some(trash.key)))?
