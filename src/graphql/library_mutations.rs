@@ -38,6 +38,7 @@ pub(super) use or_refuse;
 
 /// What a change to a recording returns.
 #[derive(SimpleObject)]
+#[graphql(name = "MediaItemEditPayload")]
 pub struct MediaItemPayload {
     /// The recording afterwards.
     pub media_item: MediaItem,

@@ -69,6 +69,7 @@ async fn warnings(ctx: &Context<'_>, operation: &Operation) -> Result<Vec<String
 
 /// A move after one attempt at it. It has taken effect if its `state` is `COMPLETED`.
 #[derive(SimpleObject)]
+#[graphql(name = "MediaItemPayload")]
 pub struct MediaItemMovePayload {
     /// The move. One that met a fault has an `errorCode`.
     operation: Operation,

@@ -6,7 +6,8 @@ use super::*;
 
 async fn move_to(app: &TestApp, id: &Value, destination: &str) {
     let from = app.media(app.media_item(id).await["currentPath"].as_str().unwrap());
-    let plan = "mutation($id: ID!, $to: String!) { mediaItemMove(id: $id, destination: $to) { __typename } }";
+    let plan = "mutation($id: ID!, $to: String!) {
+        mediaItemMove(id: $id, destination: $to) { ... on MediaItemPayload { mediaItem { id } } } }";
     app.operator().ok(plan, json!({ "id": id, "to": destination })).await;
     let unfinished = "SELECT id FROM media_operations WHERE state != 'completed'";
     eventually("the move is done", async || !from.exists() && app.stored(unfinished).is_empty()).await;
