@@ -9,7 +9,7 @@ use symphonia::core::{
     codecs::audio::{AudioCodecId, well_known::*},
     errors::Error,
     formats::{FormatReader, probe::Hint},
-    io::MediaSourceStream,
+    io::{MediaSourceStream, ReadOnlySource},
 };
 
 use super::{Failure, PrepareError, Result, mp4};
@@ -29,6 +29,7 @@ const FOREIGN: &[(usize, &[u8], &str)] = &[
     (0, b"RF64", "RF64 audio"),
 ];
 const TRANSPORT_PACKET: usize = 188;
+const ID3V1_BYTES: u64 = 128;
 
 pub struct Container {
     pub reader: Box<dyn FormatReader>,
@@ -47,9 +48,7 @@ pub fn open(mut file: File) -> Result<Container> {
     let is_mp4 = holds(&head, 4, b"ftyp");
     let mp4_tracks = if is_mp4 { mp4::tracks(&mut file).unwrap_or_default() } else { Vec::new() };
 
-    file.rewind().map_err(PrepareError::unreadable)?;
-    let mut stream = MediaSourceStream::new(Box::new(file), Default::default());
-    stream.seek(SeekFrom::Start(start)).map_err(PrepareError::unreadable)?;
+    let stream = stream_from(file, start, holds(&head, 0, b"fLaC")).map_err(PrepareError::unreadable)?;
     match symphonia::default::get_probe().probe(&Hint::new(), stream, Default::default(), Default::default()) {
         Ok(reader) => Ok(Container { reader, mp4_tracks }),
         // A reader calls a file unsupported when it ends before a part that every such file has.
@@ -63,6 +62,27 @@ pub fn open(mut file: File) -> Result<Container> {
         }
         Err(cause) => Err(PrepareError::damaged(cause)),
     }
+}
+
+/// The FLAC reader would take a trailing ID3v1 tag for part of the last frame, so it is not shown one.
+fn stream_from(mut file: File, start: u64, is_flac: bool) -> io::Result<MediaSourceStream<'static>> {
+    let end = file.metadata()?.len().saturating_sub(ID3V1_BYTES);
+    if is_flac && end > start {
+        let mut mark = [0_u8; 3];
+        file.seek(SeekFrom::Start(end))?;
+        file.read_exact(&mut mark)?;
+        if &mark == b"TAG" {
+            file.seek(SeekFrom::Start(start))?;
+            return Ok(MediaSourceStream::new(
+                Box::new(ReadOnlySource::new(file.take(end - start))),
+                Default::default(),
+            ));
+        }
+    }
+    file.rewind()?;
+    let mut stream = MediaSourceStream::new(Box::new(file), Default::default());
+    stream.seek(SeekFrom::Start(start))?;
+    Ok(stream)
 }
 
 /// Where leading ID3v2 tags end, and the first bytes there. Tags go unread, so a broken one or a huge cover is harmless.

@@ -77,12 +77,13 @@ async fn files_as_people_have_them_work_and_bad_ones_fail_alone() {
     let read = |name: &str| fs::read(app.media(&format!("in/{name}"))).unwrap();
     app.put_media("in/junk.mp3", [b"<html>".repeat(100), read("vbr.mp3")].concat());
     app.put_media("in/flac-inside.mp3", read("whole.flac"));
+    app.put_media("in/tagged.flac", [read("whole.flac"), b"TAG".to_vec(), vec![0; 125]].concat());
     app.put_media("in/empty.mp3", "");
     app.put_media("in/page.mp3", "<html>Not found</html>");
     for (cut, whole) in [("cut.mp3", "vbr.mp3"), ("cut.m4a", "narrow.m4a"), ("cut.flac", "whole.flac")] {
         app.put_media(&format!("in/{cut}"), &read(whole)[..read(whole).len() * 2 / 3]);
     }
-    assert_eq!(app.scan().await["pickedUp"], 12);
+    assert_eq!(app.scan().await["pickedUp"], 13);
 
     for run in worked(&app, &worker).await {
         let (code, words) = match run["mediaItem"]["sourcePath"].as_str().unwrap() {
