@@ -79,6 +79,7 @@ impl Db {
         });
         let (mut tx, changed, schema_version) = migrated.await??;
         let log_ends = Arc::new(LogEnds::starting_at(log_end(&mut tx)?));
+        tracing::info!(schema_version, sqlite = libsqlite3_sys::SQLITE_VERSION_NUMBER, "opened the database");
         let readers = Readers::open(|| connect(Access::ReadOnly))?;
         let writer = Writer::spawn(tx, wal, replica.clone(), readers.clone(), log_ends.clone())?;
         let db = Self(Arc::new(Inner { readers, writer, replica, log_ends, statements, schema_version }));
