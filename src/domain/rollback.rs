@@ -8,7 +8,7 @@ use diesel::prelude::*;
 use super::{
     db::{
         SqliteFiles,
-        schema::{api_tokens, media_items, role_assignments, users},
+        schema::{api_tokens, db_meta, media_items, role_assignments, users},
     },
     viewer::Role,
 };
@@ -19,6 +19,9 @@ diesel::table! {
         seq -> BigInt,
     }
 }
+
+/// Starts a `db_meta` key that names a revoked token which a rollback removed. The value is when it was revoked.
+const REMOVED_TOKEN: &str = "revoked_token:";
 
 pub struct Consequences {
     /// Tokens that were live then and have been revoked since.
@@ -68,14 +71,28 @@ fn keep_counters(earlier: &mut SqliteConnection, present: &mut SqliteConnection)
 }
 
 fn keep_revocations(earlier: &mut SqliteConnection, present: &mut SqliteConnection) -> Result<Vec<String>> {
-    let revoked = api_tokens::table.filter(api_tokens::revoked_at.is_not_null());
+    let rows = api_tokens::table.select((api_tokens::id, api_tokens::revoked_at));
+    let mut revoked = BTreeMap::new();
+    for (id, at) in rows.load::<(String, Option<String>)>(present)? {
+        revoked.extend(at.map(|at| (id, at)));
+    }
+    for (key, at) in db_meta::table.load::<(String, String)>(present)? {
+        revoked.extend(key.strip_prefix(REMOVED_TOKEN).map(|id| (id.to_owned(), at)));
+    }
+    let then = BTreeMap::from_iter(rows.load::<(String, Option<String>)>(earlier)?);
     let mut kept = Vec::new();
-    for (id, at) in
-        revoked.select((api_tokens::id, api_tokens::revoked_at)).load::<(String, Option<String>)>(present)?
-    {
-        let live = api_tokens::table.find(&id).filter(api_tokens::revoked_at.is_null());
-        if diesel::update(live).set(api_tokens::revoked_at.eq(at)).execute(earlier)? > 0 {
-            kept.push(id);
+    for (id, at) in revoked {
+        match then.get(&id) {
+            Some(Some(_)) => {}
+            Some(None) => {
+                diesel::update(api_tokens::table.find(&id)).set(api_tokens::revoked_at.eq(at)).execute(earlier)?;
+                kept.push(id);
+            }
+            // Another rollback may bring back a state in which it is live.
+            None => {
+                let note = (db_meta::key.eq(format!("{REMOVED_TOKEN}{id}")), db_meta::value.eq(at));
+                diesel::replace_into(db_meta::table).values(note).execute(earlier)?;
+            }
         }
     }
     Ok(kept)

@@ -137,6 +137,24 @@ async fn a_rollback_undoes_the_data_but_no_revocation_and_reuses_no_number() {
 }
 
 #[tokio::test]
+async fn a_token_stays_revoked_through_a_rollback_to_before_it_was_made() {
+    let app = TestApp::start().await;
+    app.operator().add_reciter("kept").await;
+    let leaked = app.owner("amina").await;
+    let live = app.db_seq().await;
+    let builder = app.shut_down().await;
+    builder.bucket.python_writes("UPDATE api_tokens SET revoked_at = '2026-01-05T10:00:00Z'");
+    let builder = builder.start().await.shut_down().await;
+
+    let shell = Shell::on(&builder.bucket);
+    shell.run("backup rollback --seq=1").await.ok();
+    assert!(shell.run(&format!("backup rollback --seq={live}")).await.ok().contains("Tokens that stay revoked"));
+    let app = builder.clone().start().await;
+    let client = app.anonymous().bearing(leaked.token.as_ref().unwrap());
+    assert_eq!(client.send("{ dbSeq }", json!({})).await.status, 401);
+}
+
+#[tokio::test]
 async fn a_rollback_works_beside_a_running_server_on_its_own_data_directory() {
     let folder = TempDir::new().unwrap();
     let server = Process::serve(&mut inspector(folder.path())).await;
