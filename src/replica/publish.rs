@@ -57,7 +57,11 @@ pub(super) async fn replace(
     probe(log, settings).await?;
     // A trial, so that a bad file unseats nobody.
     log.admit(Some(file), Stamp::of_new_log(log)).await.context("the database cannot be used")?;
-    seed_from_mirror(log).await?;
+    if let Err(cause) = seed_from_mirror(log).await {
+        // The mirror then counts as a fork, and is kept.
+        tracing::warn!("starting the log without the mirror: {cause:#}");
+        seed(log, Some(file), None).await?;
+    }
     let takeover = match Takeover::fence(log.clone(), settings).await {
         Ok(takeover) => takeover.settle_mirror().await?,
         Err(error) => return rescue(log, settings, file, &error.downcast()?, amend).await,
