@@ -230,7 +230,7 @@ async fn roll_back(settings: &Rollback) -> Result<()> {
     print(&done.reconciled.map_or("No later state could be read, so check roles and tokens yourself.\n".into(), report))
 }
 
-fn report(Consequences { tokens_kept_revoked, roles_back, moved_media }: Consequences) -> String {
+fn report(Consequences { tokens_kept_revoked, tokens_back, roles_back, moved_media }: Consequences) -> String {
     let roles = roles_back.iter().map(|back| {
         let login = back.login.as_ref().unwrap_or(&back.subject);
         format!("{} ({}): {}", login.escape_debug(), back.subject.escape_debug(), back.role)
@@ -241,6 +241,7 @@ fn report(Consequences { tokens_kept_revoked, roles_back, moved_media }: Consequ
     });
     [
         section("Tokens that stay revoked", tokens_kept_revoked),
+        section("Tokens that come back; revoke again any that were revoked before an import", tokens_back),
         section("Roles that come back", roles),
         section("Media that has moved since; no file is moved back", media),
     ]

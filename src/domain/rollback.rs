@@ -1,6 +1,9 @@
 //! What must not go back in time with the rest of the database, and what the operator should know does.
 
-use std::{collections::BTreeMap, path::Path};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::Path,
+};
 
 use anyhow::Result;
 use diesel::prelude::*;
@@ -26,6 +29,8 @@ const REMOVED_TOKEN: &str = "revoked_token:";
 pub struct Consequences {
     /// Tokens that were live then and have been revoked since.
     pub tokens_kept_revoked: Vec<String>,
+    /// Tokens that an import or a rollback removed. An import keeps no record of whether they were revoked first.
+    pub tokens_back: Vec<String>,
     pub roles_back: Vec<RoleBack>,
     pub moved_media: Vec<MovedMedia>,
 }
@@ -51,6 +56,7 @@ pub fn reconcile(earlier: &Path, present: &Path) -> Result<Consequences> {
         keep_counters(earlier, present)?;
         Ok(Consequences {
             tokens_kept_revoked: keep_revocations(earlier, present)?,
+            tokens_back: tokens_back(earlier, present)?,
             roles_back: roles_back(earlier, present)?,
             moved_media: moved_media(earlier, present)?,
         })
@@ -96,6 +102,13 @@ fn keep_revocations(earlier: &mut SqliteConnection, present: &mut SqliteConnecti
         }
     }
     Ok(kept)
+}
+
+fn tokens_back(earlier: &mut SqliteConnection, present: &mut SqliteConnection) -> Result<Vec<String>> {
+    let ids = api_tokens::table.select(api_tokens::id);
+    let now = BTreeSet::from_iter(ids.load::<String>(present)?);
+    let live = ids.filter(api_tokens::revoked_at.is_null()).order(api_tokens::id).load::<String>(earlier)?;
+    Ok(live.into_iter().filter(|id| !now.contains(id)).collect())
 }
 
 fn roles_back(earlier: &mut SqliteConnection, present: &mut SqliteConnection) -> Result<Vec<RoleBack>> {
