@@ -162,7 +162,11 @@ pub async fn roll_back<T: Send + 'static>(
             bail!(Refusal(format!("nothing has been written since {point}, so there is nothing to undo")))
         }
         Ok(newest) => Some(newest.image.into_file()),
-        Err(error) => best_copy(log, &error.downcast::<Unrestorable>()?).await?,
+        Err(error) => {
+            let damage = error.downcast::<Unrestorable>()?;
+            tracing::warn!("tokens and roles that were revoked beyond the damage may come back; check them yourself");
+            best_copy(log, &damage).await?
+        }
     };
     let amend = async |earlier: &Path, present: Option<TempPath>| {
         let (earlier, reconcile) = (earlier.to_owned(), reconcile.clone());
