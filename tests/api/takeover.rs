@@ -70,7 +70,8 @@ async fn a_damaged_log_stops_the_start_names_the_object_and_is_not_fenced() {
         bucket.store(key, bytes);
     };
     let swap = |bucket: &FakeBucket, key: &str| bucket.store(key, bucket.object(&slot(3)).unwrap());
-    let cases: [(String, &dyn Fn(&FakeBucket, &str)); 6] = [
+    type Damage<'a> = &'a dyn Fn(&FakeBucket, &str);
+    let cases: [(String, Damage); 6] = [
         (slot(3), &FakeBucket::remove),
         // Only the sidecar knows that the last slot existed.
         (slot(4), &FakeBucket::remove),

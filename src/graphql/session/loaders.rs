@@ -36,11 +36,13 @@ impl<K, V, F: Fn(&mut Read, &[K]) -> Result<HashMap<K, V>> + Send + Sync + 'stat
 #[derive(Default)]
 pub struct Edges(Mutex<Vec<(TypeId, Arc<dyn Any + Send + Sync>)>>);
 
+/// Uncached, so that a payload is never stale.
+type Batches<K, V> = Loader<K, Result<Option<V>>, Fetcher<K, V>>;
+
 struct Edge<K: Key, V: Loaded> {
     fetch: Arc<dyn Fetch<K, V>>,
     ahead: Mutex<HashMap<K, V>>,
-    /// Uncached, so that a payload is never stale.
-    loader: OnceLock<Loader<K, Result<Option<V>>, Fetcher<K, V>>>,
+    loader: OnceLock<Batches<K, V>>,
 }
 
 impl Edges {

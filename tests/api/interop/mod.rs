@@ -1,9 +1,9 @@
 //! Tests beside real programs. `.ci/interop` starts MinIO, sets the variables and runs them.
 //! Those with `sample` in their path also need the sample data.
 
-mod clients;
-mod browser;
 mod backups;
+mod browser;
+mod clients;
 mod ffmpeg;
 mod minio;
 mod sample_database;
