@@ -27,10 +27,9 @@ impl PageRequest {
     ) -> Result<Self> {
         let checked = |field, size: i32| {
             usize::try_from(size).ok().filter(|size| *size <= max_size).ok_or_else(|| {
-                Error::invalid(
-                    field,
-                    format!("must be from 0 to {max_size} (--max-page-size). Use cursors to get more rows."),
-                )
+                let flag = "--max-page-size";
+                Error::invalid(field, format!("must be from 0 to {max_size} ({flag}). Use cursors to get more rows."))
+                    .with("limit", flag)
             })
         };
         let (size, backward) = match (first, last) {

@@ -16,16 +16,16 @@ async fn each_limit_refuses_by_name_before_anything_runs() {
     let chain: String = (0..60).map(|n| format!("fragment f{n} on Query {{ ...f{} }} ", n + 1)).collect();
     let cycle = |turns| format!("{}slug{}", "deliveries { reciter { ".repeat(turns), " } }".repeat(turns));
     let cases = [
-        (format!("{{ reciter(slug: {}) {{ slug }} }}", "[".repeat(2000)), "max-nesting"),
-        (format!("query($a: {}Int) {{ dbSeq }}", "[".repeat(2000)), "max-nesting"),
-        (format!("{{ ...f0 }} {chain} fragment f60 on Query {{ dbSeq }}"), "max-nesting"),
-        (format!("{{ ...f0 }} {doubling} fragment f30 on Query {{ dbSeq }}"), "max-fields"),
-        (format!("{{ {} }}", aliases(20_000, "__typename")), "max-tokens"),
-        (format!("{{ {} }}", aliases(10_001, "__typename")), "max-fields"),
-        (format!("{{ reciter(slug: \"a\") {{ {} }} }}", cycle(10)), "max-depth"),
-        (format!("{{ reciters(first: 1000) {{ nodes {{ {} }} }} }}", cycle(4)), "max-cost"),
-        (format!("{{ {} }}", aliases(2500, "dbSeq")), "max-cost"),
-        ("{ __schema { types { fields { type { fields { type { fields { name } } } } } } } }".into(), "max-cost"),
+        (format!("{{ reciter(slug: {}) {{ slug }} }}", "[".repeat(2000)), "--max-nesting"),
+        (format!("query($a: {}Int) {{ dbSeq }}", "[".repeat(2000)), "--max-nesting"),
+        (format!("{{ ...f0 }} {chain} fragment f60 on Query {{ dbSeq }}"), "--max-nesting"),
+        (format!("{{ ...f0 }} {doubling} fragment f30 on Query {{ dbSeq }}"), "--max-fields"),
+        (format!("{{ {} }}", aliases(20_000, "__typename")), "--max-tokens"),
+        (format!("{{ {} }}", aliases(10_001, "__typename")), "--max-fields"),
+        (format!("{{ reciter(slug: \"a\") {{ {} }} }}", cycle(10)), "--max-depth"),
+        (format!("{{ reciters(first: 1000) {{ nodes {{ {} }} }} }}", cycle(4)), "--max-cost"),
+        (format!("{{ {} }}", aliases(2500, "dbSeq")), "--max-cost"),
+        ("{ __schema { types { fields { type { fields { type { fields { name } } } } } } } }".into(), "--max-cost"),
     ];
     for (query, limit) in cases {
         let reply = app.anonymous().send(&query, json!({})).await;
@@ -34,7 +34,7 @@ async fn each_limit_refuses_by_name_before_anything_runs() {
             (&json!(limit), None),
             "{query:.80}"
         );
-        assert!(reply.error()["message"].as_str().unwrap().contains(&format!("--{limit}")));
+        assert!(reply.error()["message"].as_str().unwrap().contains(limit));
     }
 }
 
@@ -43,7 +43,7 @@ async fn cost_follows_the_page_size_in_a_variable_and_then_the_real_rows() {
     let app = TestApp::builder().flag("--max-cost=5000").start().await;
     let page = "query($size: Int) { reciters(first: $size) { nodes { slug nameEn } } }";
     assert_eq!(app.anonymous().send(page, json!({ "size": 500 })).await.code(), "ok");
-    assert_eq!(app.anonymous().send(page, json!({ "size": 1000 })).await.error()["extensions"]["limit"], "max-cost");
+    assert_eq!(app.anonymous().send(page, json!({ "size": 1000 })).await.error()["extensions"]["limit"], "--max-cost");
 
     let operator = app.operator();
     operator.add_vocabulary().await;
@@ -56,7 +56,7 @@ async fn cost_follows_the_page_size_in_a_variable_and_then_the_real_rows() {
     let reply = operator.send(fan_out, json!({})).await;
     assert_eq!(
         (&reply.body["data"], &reply.error()["extensions"]["limit"]),
-        (&json!({ "reciter": null }), &json!("max-cost"))
+        (&json!({ "reciter": null }), &json!("--max-cost"))
     );
 }
 
@@ -65,7 +65,7 @@ async fn a_query_that_runs_out_of_time_is_refused_and_a_mutation_is_not() {
     let app = TestApp::builder().flag("--query-timeout=0s").start().await;
     app.operator().add_reciter("husary").await;
     let reply = app.anonymous().send("{ reciters { totalCount } }", json!({})).await;
-    assert_eq!((reply.status, &reply.error()["extensions"]["limit"]), (503, &json!("query-timeout")));
+    assert_eq!((reply.status, &reply.error()["extensions"]["limit"]), (503, &json!("--query-timeout")));
 }
 
 #[tokio::test]

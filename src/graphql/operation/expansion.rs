@@ -78,11 +78,15 @@ impl<'a> Walk<'a> {
         self.selections += 1;
         self.bytes += directives.iter().map(|each| 64 + size_of_arguments(&each.node.arguments)).sum::<usize>();
         if self.selections > max_fields {
-            Err(exceeded("max-fields", max_fields, "The document has too many fields once its fragments are expanded."))
+            Err(exceeded(
+                "--max-fields",
+                max_fields,
+                "The document has too many fields once its fragments are expanded.",
+            ))
         } else if depth > max_depth {
-            Err(exceeded("max-depth", max_depth, "The document's fields nest too deeply."))
+            Err(exceeded("--max-depth", max_depth, "The document's fields nest too deeply."))
         } else if nesting > max_nesting {
-            Err(exceeded("max-nesting", max_nesting, "The document's fragments nest too deeply."))
+            Err(exceeded("--max-nesting", max_nesting, "The document's fragments nest too deeply."))
         } else if self.bytes > MOST_ARGUMENT_BYTES {
             Err(too_many_argument_bytes())
         } else {

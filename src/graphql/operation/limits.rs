@@ -44,19 +44,19 @@ pub struct QueryLimits {
 
 /// A refusal that names the limit and its flag.
 pub fn exceeded(flag: &'static str, limit: impl Display, problem: &str) -> Error {
-    Error::new(Code::Invalid, format!("{problem} The limit is {limit} (--{flag}).")).with("limit", flag)
+    Error::new(Code::Invalid, format!("{problem} The limit is {limit} ({flag}).")).with("limit", flag)
 }
 
 impl QueryLimits {
     pub fn too_costly(&self) -> Error {
-        exceeded("max-cost", self.max_cost, "The request costs too much. Ask for smaller pages or fewer fields.")
+        exceeded("--max-cost", self.max_cost, "The request costs too much. Ask for smaller pages or fewer fields.")
     }
 
     pub fn timed_out(&self) -> Error {
         let limit = humantime::format_duration(self.query_timeout);
         Error {
             code: Code::Unavailable,
-            ..exceeded("query-timeout", limit, "The query ran too long. Ask for less at once.")
+            ..exceeded("--query-timeout", limit, "The query ran too long. Ask for less at once.")
         }
     }
 }

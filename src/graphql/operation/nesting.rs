@@ -27,11 +27,11 @@ pub fn check(text: &str, limits: &QueryLimits) -> Result<()> {
             _ => after,
         };
         if depth > limits.max_nesting {
-            return Err(exceeded("max-nesting", limits.max_nesting, "The document's brackets nest too deeply."));
+            return Err(exceeded("--max-nesting", limits.max_nesting, "The document's brackets nest too deeply."));
         }
         if tokens > limits.max_tokens {
             return Err(exceeded(
-                "max-tokens",
+                "--max-tokens",
                 limits.max_tokens,
                 "The document has too many tokens. Split it, or move data to variables.",
             ));
