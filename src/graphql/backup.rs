@@ -1,6 +1,6 @@
 use async_graphql::{Context, Object};
 
-use super::session::{Outcome, leave_database, read};
+use super::session::{Outcome, db, read, release};
 use crate::domain::db::backups::{self, BackupStatus};
 
 #[derive(Default)]
@@ -13,7 +13,8 @@ impl BackupQuery {
     async fn backup_status(&self, ctx: &Context<'_>) -> Outcome<BackupStatus> {
         let status = async {
             let permit = read(ctx, backups::may_see_backups).await?;
-            backups::status(&leave_database(ctx).await?, permit).await
+            release(ctx).await;
+            backups::status(db(ctx)?, permit).await
         };
         Some(status.await)
     }

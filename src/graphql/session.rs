@@ -147,13 +147,6 @@ pub async fn refuse_repeat(ctx: &Context<'_>) -> Result<()> {
     Ok(())
 }
 
-/// Ends the read transaction, for a field that is about to wait for the bucket. A later read begins another.
-pub async fn leave_database(ctx: &Context<'_>) -> Result<Db> {
-    let reads = &Session::of(ctx)?.reads;
-    reads.end().await;
-    Ok(reads.db.clone())
-}
-
 /// Runs one mutation field as one outer transaction.
 pub async fn write<T: Send + 'static>(
     ctx: &Context<'_>,
