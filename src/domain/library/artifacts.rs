@@ -9,7 +9,11 @@ use serde_json::Value;
 use super::paths::{ARTIFACTS, RootPath};
 use crate::{
     base::{Json, Result, SafeInt, Timestamp, stored_enum},
-    domain::db::{Read, Tx, schema::media_artifacts, sql::among},
+    domain::db::{
+        Read, Tx,
+        schema::media_artifacts,
+        sql::{among, grouped},
+    },
 };
 
 stored_enum! {
@@ -81,5 +85,5 @@ pub(in crate::domain) fn stamp_reclaimed(tx: &mut Tx, key: &str, bytes: u64) -> 
 pub fn artifacts_by_run(read: &mut Read, runs: &[String]) -> Result<HashMap<String, Arc<Vec<Artifact>>>> {
     let theirs = media_artifacts::table.filter(among(media_artifacts::run_id, runs));
     let found: Vec<Artifact> = read.all(theirs.order(media_artifacts::kind).select(Artifact::as_select()))?;
-    Ok(super::grouped(found, |artifact| artifact.run_id.clone()))
+    Ok(grouped(found, |artifact| artifact.run_id.clone()))
 }

@@ -15,6 +15,7 @@ use crate::{
         db::{
             Read, Tx,
             schema::{media_folders, media_items},
+            sql::grouped,
         },
         viewer::Role,
     },
@@ -80,7 +81,7 @@ pub fn folders_by_key(read: &mut Read, _: &[String]) -> Result<HashMap<String, A
 }
 
 pub fn folders_by_project(read: &mut Read, _: &[String]) -> Result<HashMap<String, Arc<Vec<Folder>>>> {
-    Ok(super::grouped(folders(read)?, |folder| folder.project_id.clone().unwrap_or_default()))
+    Ok(grouped(folders(read)?, |folder| folder.project_id.clone().unwrap_or_default()))
 }
 
 /// A directory that was seen under the root, outside the reserved trees.

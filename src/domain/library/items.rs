@@ -21,7 +21,7 @@ use crate::{
         db::{
             Read, Tx, keyset,
             schema::media_items,
-            sql::{among, matches_search},
+            sql::{among, grouped, matches_search},
         },
         viewer::Role,
     },
@@ -270,7 +270,7 @@ pub fn items_by_hash(read: &mut Read, hashes: &[String]) -> Result<HashMap<Strin
     read.viewer().may_read(Role::Maintainer)?;
     let theirs = media_items::table.filter(among(media_items::sha256, hashes)).filter(media_items::purged_at.is_null());
     let found: Vec<MediaItem> = read.all(theirs.order(media_items::source_path).select(MediaItem::as_select()))?;
-    Ok(super::grouped(found, |item| item.sha256.clone().unwrap_or_default()))
+    Ok(grouped(found, |item| item.sha256.clone().unwrap_or_default()))
 }
 
 /// Sets the catalogue link, or clears it.

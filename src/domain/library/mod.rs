@@ -21,8 +21,6 @@ mod settings;
 mod sidecars;
 mod walk;
 
-use std::{collections::HashMap, sync::Arc};
-
 pub use artifacts::{Artifact, ArtifactKind, artifacts_by_run};
 pub(in crate::domain) use artifacts::{artifact, put_artifact, stamp_reclaimed};
 pub use config::{Config, EffectiveConfig, Preview, Provenance, packs, previews};
@@ -61,15 +59,6 @@ use crate::base::{Code, Error, Random, Result};
 /// A version 4 UUID.
 pub(in crate::domain) fn new_id(random: &Random) -> String {
     uuid::Builder::from_random_bytes(random.bytes()).into_uuid().to_string()
-}
-
-/// Keeps each group in the order given.
-pub(in crate::domain) fn grouped<T>(rows: Vec<T>, key: impl Fn(&T) -> String) -> HashMap<String, Arc<Vec<T>>> {
-    let mut groups: HashMap<_, Vec<_>> = HashMap::new();
-    for row in rows {
-        groups.entry(key(&row)).or_default().push(row);
-    }
-    groups.into_iter().map(|(key, rows)| (key, Arc::new(rows))).collect()
 }
 
 /// Turns `NOT_FOUND` into a miss.

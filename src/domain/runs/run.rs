@@ -10,7 +10,11 @@ use crate::{
     base::{Entity, Error, Id, Json, Page, PageRequest, Result, Timestamp},
     domain::{
         audit::Entry,
-        db::{Read, Tx, keyset, schema::media_runs, sql::among},
+        db::{
+            Read, Tx, keyset,
+            schema::media_runs,
+            sql::{among, grouped},
+        },
         library::{self, CONFIG_VERSION, Config, MediaItem, Provenance, RunStatus},
         viewer::Role,
     },
@@ -192,7 +196,7 @@ pub(super) fn runs_of(read: &mut Read, items: &[String]) -> Result<Vec<Run>> {
 
 pub fn runs_by_item(read: &mut Read, items: &[String]) -> Result<HashMap<String, Arc<Vec<Run>>>> {
     read.viewer().may_read(Role::Maintainer)?;
-    Ok(library::grouped(runs_of(read, items)?, |run| run.media_item_id.clone()))
+    Ok(grouped(runs_of(read, items)?, |run| run.media_item_id.clone()))
 }
 
 /// Cancelling it again changes nothing.

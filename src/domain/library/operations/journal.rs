@@ -15,9 +15,9 @@ use crate::{
         db::{
             Read, Tx,
             schema::{media_operation_files, media_operations},
-            sql::among,
+            sql::{among, grouped},
         },
-        library::{absent, grouped, paths::RootPath},
+        library::{absent, paths::RootPath},
         viewer::Role,
     },
 };
