@@ -68,7 +68,7 @@ pub fn folders(read: &mut Read) -> Result<Vec<Folder>> {
 
 /// Null below maintainer.
 pub fn folder(read: &mut Read, key: &str) -> Result<Option<Folder>> {
-    if read.viewer().sees(Role::Maintainer) { get_folder(read, key).map(Some).or_else(super::absent) } else { Ok(None) }
+    super::find_if_visible(read, key, get_folder)
 }
 
 pub(in crate::domain) fn get_folder(read: &mut Read, key: &str) -> Result<Folder> {

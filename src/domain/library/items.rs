@@ -230,7 +230,7 @@ pub fn count_items(read: &mut Read, filter: &MediaItemFilter) -> Result<i64> {
 
 /// Null below maintainer.
 pub fn item(read: &mut Read, key: &str) -> Result<Option<MediaItem>> {
-    if read.viewer().sees(Role::Maintainer) { get_item(read, key).map(Some).or_else(super::absent) } else { Ok(None) }
+    super::find_if_visible(read, key, get_item)
 }
 
 /// Whoever asks.

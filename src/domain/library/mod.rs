@@ -54,14 +54,27 @@ pub use settings::{
 pub(in crate::domain) use sidecars::{SIDECAR_INVALID, Sidecars, sidecar_fault};
 pub(in crate::domain) use walk::{Bookmarks, Walk, walk};
 
-use crate::base::{Code, Error, Random, Result};
+use crate::{
+    base::{Code, Random, Result},
+    domain::{db::Read, viewer::Role},
+};
 
 /// A version 4 UUID.
 pub(in crate::domain) fn new_id(random: &Random) -> String {
     uuid::Builder::from_random_bytes(random.bytes()).into_uuid().to_string()
 }
 
-/// Turns `NOT_FOUND` into a miss.
-pub(in crate::domain) fn absent<T>(error: Error) -> Result<Option<T>> {
-    if error.code == Code::NotFound { Ok(None) } else { Err(error) }
+/// What `get` finds, as a `node` look-up wants it: `None` on a miss, and below maintainer.
+pub(in crate::domain) fn find_if_visible<T>(
+    read: &mut Read,
+    key: &str,
+    get: fn(&mut Read, &str) -> Result<T>,
+) -> Result<Option<T>> {
+    if !read.viewer().sees(Role::Maintainer) {
+        return Ok(None);
+    }
+    match get(read, key) {
+        Err(miss) if miss.code == Code::NotFound => Ok(None),
+        found => found.map(Some),
+    }
 }

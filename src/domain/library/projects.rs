@@ -59,11 +59,7 @@ pub fn count_projects(read: &mut Read) -> Result<i64> {
 
 /// Null below maintainer.
 pub fn project(read: &mut Read, key: &str) -> Result<Option<Project>> {
-    if read.viewer().sees(Role::Maintainer) {
-        get_project(read, key).map(Some).or_else(super::absent)
-    } else {
-        Ok(None)
-    }
+    super::find_if_visible(read, key, get_project)
 }
 
 pub(super) fn get_project(read: &mut Read, key: &str) -> Result<Project> {

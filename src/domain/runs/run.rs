@@ -179,7 +179,7 @@ pub fn count_runs(read: &mut Read, filter: &RunFilter) -> Result<i64> {
 
 /// Null below maintainer.
 pub fn run(read: &mut Read, key: &str) -> Result<Option<Run>> {
-    if read.viewer().sees(Role::Maintainer) { get_run(read, key).map(Some).or_else(library::absent) } else { Ok(None) }
+    library::find_if_visible(read, key, get_run)
 }
 
 /// Whoever asks.

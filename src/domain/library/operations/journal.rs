@@ -17,7 +17,7 @@ use crate::{
             schema::{media_operation_files, media_operations},
             sql::{among, grouped},
         },
-        library::{absent, paths::RootPath},
+        library::{find_if_visible, paths::RootPath},
         viewer::Role,
     },
 };
@@ -248,7 +248,7 @@ pub(super) fn get_operation(read: &mut Read, key: &str) -> Result<Operation> {
 
 /// Null below maintainer.
 pub fn operation(read: &mut Read, key: &str) -> Result<Option<Operation>> {
-    if read.viewer().sees(Role::Maintainer) { get_operation(read, key).map(Some).or_else(absent) } else { Ok(None) }
+    find_if_visible(read, key, get_operation)
 }
 
 /// Oldest first.
