@@ -1,6 +1,7 @@
 //! Small types that every layer shares. Nothing here imports from the rest of the crate.
 
 mod clock;
+mod digest;
 pub mod engine;
 mod error;
 mod id;
@@ -16,6 +17,7 @@ pub mod text;
 mod timestamp;
 
 pub use clock::Clock;
+pub use digest::{Digest, Hasher, sha256_hex};
 pub use error::{Code, Error, Refusal, Result};
 pub use id::{Entity, Id, split_id};
 pub use metrics::Metrics;

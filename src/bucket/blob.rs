@@ -6,9 +6,10 @@ use std::{
 };
 
 use bytes::Bytes;
-use sha2::{Digest, Sha256};
 use tempfile::{NamedTempFile, TempPath};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
+
+use crate::base::Digest;
 
 const MOST_IN_MEMORY: u64 = 1 << 20;
 const BUFFER: usize = 256 << 10;
@@ -76,14 +77,8 @@ impl Blob {
     }
 }
 
-pub(super) fn digest(mut content: impl Read) -> io::Result<String> {
-    let (mut hasher, mut buffer) = (Sha256::new(), vec![0; 64 << 10]);
-    loop {
-        match content.read(&mut buffer)? {
-            0 => return Ok(hex::encode(hasher.finalize())),
-            length => hasher.update(&buffer[..length]),
-        }
-    }
+pub(super) fn digest(content: impl Read) -> io::Result<String> {
+    Ok(Digest::of(content, &|| false)?.sha256)
 }
 
 impl From<Vec<u8>> for Blob {

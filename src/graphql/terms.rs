@@ -4,10 +4,9 @@ use std::collections::HashSet;
 
 use async_graphql::{Context, Request, Value};
 use parking_lot::Mutex;
-use sha2::{Digest, Sha256};
 
 use crate::{
-    base::Result,
+    base::{Result, sha256_hex},
     domain::{db::Tx, idempotency::IdempotencyKey},
 };
 
@@ -55,9 +54,9 @@ impl WriteTerms {
 fn request_hash(request: &Request) -> Result<String> {
     let document = match request.extensions.get("persistedQuery") {
         Some(Value::Object(persisted)) if request.query.is_empty() => persisted.get("sha256Hash").cloned(),
-        _ => Some(hex::encode(Sha256::digest(&request.query)).into()),
+        _ => Some(sha256_hex(&request.query).into()),
     };
     let mut parts = serde_json::to_value((document, &request.operation_name, &request.variables))?;
     parts.sort_all_objects();
-    Ok(hex::encode(Sha256::digest(parts.to_string())))
+    Ok(sha256_hex(parts.to_string()))
 }

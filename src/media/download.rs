@@ -11,11 +11,10 @@ use std::{
 
 use async_trait::async_trait;
 use reqwest::{Response, StatusCode, header::LOCATION, redirect::Policy};
-use sha2::{Digest, Sha256};
 use tokio::io::{AsyncWrite, AsyncWriteExt};
 use url::{Host, Url};
 
-use crate::base::{Error, Result};
+use crate::base::{Digest, Error, Hasher, Result};
 
 const LONGEST_URL: usize = 2048;
 const MOST_BYTES: u64 = 5 << 30;
@@ -55,13 +54,6 @@ impl Resolver for SystemResolver {
     async fn resolve(&self, host: &str) -> io::Result<Vec<IpAddr>> {
         Ok(tokio::net::lookup_host((host, 0)).await?.map(|address| address.ip()).collect())
     }
-}
-
-#[derive(Debug, PartialEq, Eq)]
-pub struct Downloaded {
-    pub size_bytes: u64,
-    /// In lowercase hex.
-    pub sha256: String,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -114,7 +106,7 @@ impl Downloader {
     }
 
     /// Streams the file into `out` and flushes it. Dropping the future stops the download.
-    pub async fn fetch(&self, url: &Url, out: &mut (impl AsyncWrite + Unpin)) -> Result<Downloaded, DownloadError> {
+    pub async fn fetch(&self, url: &Url, out: &mut (impl AsyncWrite + Unpin)) -> Result<Digest, DownloadError> {
         let download = async { self.save(self.follow(url.clone()).await?, out).await };
         tokio::time::timeout(LONGEST_DOWNLOAD, download).await.map_err(|_| DownloadError::TooSlow)?
     }
@@ -168,22 +160,21 @@ impl Downloader {
         Ok(addresses.into_iter().map(|address| SocketAddr::new(address, port)).collect())
     }
 
-    async fn save(&self, mut body: Response, out: &mut (impl AsyncWrite + Unpin)) -> Result<Downloaded, DownloadError> {
+    async fn save(&self, mut body: Response, out: &mut (impl AsyncWrite + Unpin)) -> Result<Digest, DownloadError> {
         let within_cap =
             |bytes| if bytes > self.most_bytes { Err(DownloadError::TooLarge(self.most_bytes)) } else { Ok(()) };
         within_cap(body.content_length().unwrap_or(0))?;
-        let (mut size_bytes, mut hash) = (0, Sha256::new());
+        let mut hasher = Hasher::default();
         while let Some(chunk) = body.chunk().await.map_err(|_| DownloadError::Interrupted)? {
-            size_bytes += chunk.len() as u64;
-            within_cap(size_bytes)?;
-            hash.update(&chunk);
+            hasher.update(&chunk);
+            within_cap(hasher.size())?;
             out.write_all(&chunk).await?;
         }
         out.flush().await?;
-        if size_bytes == 0 {
+        if hasher.size() == 0 {
             return Err(DownloadError::Empty);
         }
-        Ok(Downloaded { size_bytes, sha256: hex::encode(hash.finalize()) })
+        Ok(hasher.finish())
     }
 }
 
@@ -253,7 +244,7 @@ mod tests {
         (port, connections)
     }
 
-    async fn fetch(port: u16) -> Result<(Downloaded, Vec<u8>), DownloadError> {
+    async fn fetch(port: u16) -> Result<(Digest, Vec<u8>), DownloadError> {
         let downloader =
             Downloader { most_bytes: 5, ..Downloader::new(Arc::new(Loopback), vec!["Allowed.test".into()]) };
         let url = check_url("url", &format!("http://allowed.test:{port}/a.mp3?key=secret")).unwrap();
@@ -296,7 +287,7 @@ mod tests {
 
         let (port, _) = serve(&format!("302 Found\r\nLocation: http://allowed.test:{file}/\r\n\r\n")).await;
         let sha256 = "ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad".to_owned();
-        assert_eq!(fetch(port).await.unwrap(), (Downloaded { size_bytes: 3, sha256 }, b"abc".to_vec()));
+        assert_eq!(fetch(port).await.unwrap(), (Digest { sha256, size: 3 }, b"abc".to_vec()));
     }
 
     #[tokio::test]

@@ -14,7 +14,6 @@ use cap_std::{
     ambient_authority,
     fs::{Dir, MetadataExt, OpenOptions},
 };
-use sha2::{Digest as _, Sha256};
 
 pub use staged::Staged;
 
@@ -106,30 +105,6 @@ pub struct Stat {
     pub size: u64,
     /// The later of mtime and ctime: copying tools set the first back, and cannot set the second.
     pub changed_at: Timestamp,
-}
-
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Digest {
-    /// In hex.
-    pub sha256: String,
-    pub size: u64,
-}
-
-impl Digest {
-    /// Streams `source` to its end, or until `stopped` says so.
-    pub fn of(mut source: impl io::Read, stopped: &dyn Fn() -> bool) -> io::Result<Self> {
-        let (mut hasher, mut size, mut buffer) = (Sha256::new(), 0, vec![0; 256 << 10]);
-        while !stopped() {
-            match source.read(&mut buffer)? {
-                0 => return Ok(Self { sha256: hex::encode(hasher.finalize()), size }),
-                count => {
-                    hasher.update(&buffer[..count]);
-                    size += count as u64;
-                }
-            }
-        }
-        Err(ErrorKind::Interrupted.into())
-    }
 }
 
 /// Whether an error says that no regular file is there, rather than that it cannot be read.

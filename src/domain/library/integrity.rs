@@ -11,7 +11,7 @@ use serde_json::json;
 
 use super::{
     Integrity, Library, MediaItem,
-    disk::{Digest, Disk, is_absent},
+    disk::{Disk, is_absent},
     get_item,
     operations::in_operation,
     owners::{Owner, owner},
@@ -19,7 +19,7 @@ use super::{
     progress::TaskKind,
 };
 use crate::{
-    base::{Error, Id, Result, text},
+    base::{Digest, Error, Id, Result, text},
     domain::{
         access::Caller,
         audit::Entry,

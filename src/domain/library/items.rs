@@ -8,13 +8,12 @@ use serde_json::json;
 
 use super::{
     Folder, Library,
-    disk::Digest,
     operations::in_operation,
     paths::{CurrentPath, RootPath, SourcePath},
     settings,
 };
 use crate::{
-    base::{Entity, Error, Id, Page, PageRequest, Result, SafeInt, Timestamp, search_form, stored_enum, text},
+    base::{Digest, Entity, Error, Id, Page, PageRequest, Result, SafeInt, Timestamp, search_form, stored_enum, text},
     domain::{
         audit::Entry,
         catalog::{self, Delivery},

@@ -9,12 +9,12 @@ use super::{
     submit::{RunOptions, Submitted, freeze},
 };
 use crate::{
-    base::{Error, Id, Result},
+    base::{Digest, Error, Id, Result},
     domain::{
         db::{Read, Tx},
         library::{
             self, Folder, Library, MediaItem, Membership, Resolver,
-            disk::{Digest, Disk, Staged, is_absent},
+            disk::{Disk, Staged, is_absent},
             owners::owner,
             paths::{CurrentPath, RootPath},
         },

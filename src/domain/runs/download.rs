@@ -8,17 +8,13 @@ use super::{
     run::{Failure, get_run},
 };
 use crate::{
-    base::Result,
+    base::{Digest, Result},
     domain::{
         db::{
             Read, Tx,
             schema::{media_items, media_runs},
         },
-        library::{
-            self, Library, RunStatus,
-            disk::{Digest, Staged},
-            paths::INCOMING,
-        },
+        library::{self, Library, RunStatus, disk::Staged, paths::INCOMING},
     },
     media::download::{Downloader, check_url},
 };
@@ -78,9 +74,10 @@ async fn fetch(library: &Library, downloader: &Downloader, url: &str) -> Result<
     let url = check_url("url", url).map_err(|refusal| Failure::new("url_refused", refusal.message))?;
     let staged = library.on_disk(|_, disk| Ok(disk.stage(INCOMING))).await.map_err(unwritable)?.map_err(unwritable)?;
     let mut file = tokio::fs::File::from_std(staged.file.try_clone().map_err(unwritable)?);
-    let got = downloader.fetch(&url, &mut file).await.map_err(|cause| Failure::new(cause.code(), cause.to_string()))?;
+    let digest =
+        downloader.fetch(&url, &mut file).await.map_err(|cause| Failure::new(cause.code(), cause.to_string()))?;
     file.sync_all().await.map_err(unwritable)?;
-    Ok((staged, Digest { sha256: got.sha256, size: got.size_bytes }))
+    Ok((staged, digest))
 }
 
 /// Bytes that are there already stay: what has been published never changes. `None` if the run was cancelled.

@@ -5,11 +5,10 @@ use std::time::Duration;
 use async_graphql::{ID, SimpleObject};
 use diesel::prelude::*;
 use serde_json::Value;
-use sha2::{Digest, Sha256};
 
 use super::run::{Failure, Run, get_run};
 use crate::{
-    base::{Entity, Error, Id, Json, Result, Timestamp, text},
+    base::{Entity, Error, Id, Json, Result, Timestamp, sha256_hex, text},
     domain::{
         access::Caller,
         db::{Read, Tx, schema::media_runs},
@@ -174,7 +173,8 @@ pub(super) fn worker_config(read: &mut Read, library: &Library, run: &Run) -> Re
 
 fn lend(tx: &mut Tx, mut run: Run, config: Config) -> Result<Lease> {
     let (token, expires_at) = (tx.random().secret("lease_"), tx.now().plus(LEASE));
-    (run.lease_hash, run.lease_expires_at, run.attempts) = (Some(hash(&token)), Some(expires_at), run.attempts + 1);
+    (run.lease_hash, run.lease_expires_at, run.attempts) =
+        (Some(sha256_hex(&token)), Some(expires_at), run.attempts + 1);
     run.enter(tx, RunStatus::Leased)?;
     let item = library::get_item(tx, &run.media_item_id)?;
     Ok(Lease {
@@ -195,15 +195,11 @@ fn lend(tx: &mut Tx, mut run: Run, config: Config) -> Result<Lease> {
     })
 }
 
-pub(super) fn hash(text: &str) -> String {
-    hex::encode(Sha256::digest(text))
-}
-
 /// The run, if `token` is that of its live lease or of the lease that completed it.
 pub(super) fn held_run(read: &mut Read, id: &Id<Run>, token: &str) -> Result<Run> {
     may_work(read)?;
     let run = get_run(read, &id.key()?)?;
-    if run.lease_hash == Some(hash(token)) && (run.status == RunStatus::Completed || is_live(&run, read.now())) {
+    if run.lease_hash == Some(sha256_hex(token)) && (run.status == RunStatus::Completed || is_live(&run, read.now())) {
         return Ok(run);
     }
     Err(Error::conflict(

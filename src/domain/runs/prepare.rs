@@ -7,7 +7,7 @@ use serde_json::json;
 
 use super::run::{Failure, Run, get_run};
 use crate::{
-    base::{Result, SafeInt},
+    base::{Digest, Result, SafeInt},
     domain::{
         db::{
             Read, Tx,
@@ -15,7 +15,7 @@ use crate::{
         },
         library::{
             self, ArtifactKind, Integrity, Library, RunStatus,
-            disk::{Digest, Disk, is_absent},
+            disk::{Disk, is_absent},
             operations::in_operation,
             owners::owner,
             paths::{ARTIFACTS, CurrentPath},

@@ -8,11 +8,11 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{
-    leases::{LeaseState, hash, held_run, worker_config},
+    leases::{LeaseState, held_run, worker_config},
     run::Run,
 };
 use crate::{
-    base::{Error, Id, Json, Result, Timestamp, text},
+    base::{Error, Id, Json, Result, Timestamp, sha256_hex, text},
     domain::{
         access::Caller,
         db::{Read, Tx, schema::media_results, sql::among},
@@ -104,7 +104,7 @@ pub async fn correct_result(
     });
     let (run, rules, created_at) = held.await?;
     let correct = move || {
-        let (digest, corrector) = (hash(&serde_json::to_string(&input)?), Corrector::new(&rules));
+        let (digest, corrector) = (sha256_hex(serde_json::to_string(&input)?), Corrector::new(&rules));
         let duration = run.duration_seconds.unwrap_or_default();
         let segments = input
             .segments

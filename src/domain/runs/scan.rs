@@ -6,13 +6,13 @@ use async_graphql::{Enum, SimpleObject};
 
 use super::submit::{Found, RESPELLED, RETIRED, RunOptions, ingest};
 use crate::{
-    base::{Code, Error, Result, Timestamp},
+    base::{Code, Digest, Error, Result, Timestamp},
     domain::{
         access::Caller,
         db::Tx,
         library::{
             self, Library, MediaItem, Resolver, SIDECAR_INVALID, Sidecars, Walk,
-            disk::{Digest, Disk, Stat},
+            disk::{Disk, Stat},
             owners::{Owner, items_of_size, owners, respelled},
             paths::{CurrentPath, RootPath},
         },

@@ -2,7 +2,6 @@
 
 use bytes::Bytes;
 use futures_util::{Stream, StreamExt};
-use sha2::{Digest as _, Sha256};
 use tokio::io::{AsyncWriteExt, BufWriter};
 
 use super::{
@@ -10,15 +9,11 @@ use super::{
     submit::{RunOptions, Submitted},
 };
 use crate::{
-    base::{Error, Id, Result},
+    base::{Digest, Error, Hasher, Id, Result},
     domain::{
         access::{self, Caller},
         db::Tx,
-        library::{
-            self, Folder, Library, MediaItem,
-            disk::{Digest, Staged},
-            paths::INCOMING,
-        },
+        library::{self, Folder, Library, MediaItem, disk::Staged, paths::INCOMING},
         viewer::Role,
     },
 };
@@ -62,17 +57,16 @@ async fn receive(
     mut body: impl Stream<Item = Result<Bytes>> + Unpin,
 ) -> Result<Digest> {
     let file = tokio::fs::File::from_std(staged.file.try_clone().map_err(unwritable)?);
-    let (mut out, mut hasher, mut size) = (BufWriter::with_capacity(BUFFER, file), Sha256::new(), 0);
+    let (mut out, mut hasher) = (BufWriter::with_capacity(BUFFER, file), Hasher::default());
     while let Some(chunk) = body.next().await.transpose()? {
-        size += chunk.len() as u64;
-        within_cap(library, size)?;
         hasher.update(&chunk);
+        within_cap(library, hasher.size())?;
         out.write_all(&chunk).await.map_err(unwritable)?;
     }
     out.flush().await.map_err(unwritable)?;
     // Here, so that the long part of syncing is not done under the lock.
     out.get_ref().sync_all().await.map_err(unwritable)?;
-    Ok(Digest { sha256: hex::encode(hasher.finalize()), size })
+    Ok(hasher.finish())
 }
 
 async fn land(

@@ -5,8 +5,8 @@ use std::io::{self, ErrorKind};
 use cap_std::fs::{MetadataExt, OpenOptions};
 use rustix::fs::{RenameFlags, renameat_with};
 
-use super::{Digest, Disk, is_absent, sync_directory};
-use crate::domain::library::paths::RootPath;
+use super::{Disk, is_absent, sync_directory};
+use crate::{base::Digest, domain::library::paths::RootPath};
 
 /// A device and an inode. Two names that share one are the same file.
 pub type FileId = (u64, u64);
