@@ -75,6 +75,14 @@ impl Error {
         self
     }
 
+    pub fn detail(&self, key: &str) -> Option<&Value> {
+        self.details.iter().find(|(name, _)| *name == key).map(|(_, value)| value)
+    }
+
+    pub fn has_reason(&self, reason: &str) -> bool {
+        self.detail("reason").and_then(Value::as_str) == Some(reason)
+    }
+
     /// The error as a client may see it: an internal one is logged and loses its detail.
     pub fn disclosed(self) -> Self {
         if self.code != Code::Internal {

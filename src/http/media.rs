@@ -64,7 +64,7 @@ async fn upload(
         body.into_data_stream().map_err(|_| Error::invalid("body", "broke off. Send it again under the same id."));
     let Submitted { media_item: item, run, created } =
         match runs::upload(&services.library, caller, request, bytes).await {
-            Err(refusal) if refusal.details.contains(&("reason", "TOO_LARGE".into())) => {
+            Err(refusal) if refusal.has_reason("TOO_LARGE") => {
                 return Ok((StatusCode::PAYLOAD_TOO_LARGE, refusal).into_response());
             }
             outcome => outcome?,

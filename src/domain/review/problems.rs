@@ -25,7 +25,7 @@ impl Problems {
         if let Some(failure) = self.0.iter().position(|error| error.code != Code::Invalid) {
             return Err(self.0.swap_remove(failure));
         }
-        let field = |error: &Error| error.details.iter().find(|(key, _)| *key == "field").map(|(_, name)| name.clone());
+        let field = |error: &Error| error.detail("field").cloned();
         let Some(first) = self.0.first() else { return Ok(()) };
         let messages: Vec<_> = self.0.iter().map(|error| error.message.as_str()).collect();
         let listed: Vec<Value> =

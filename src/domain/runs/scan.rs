@@ -281,9 +281,7 @@ fn ingest_batch(
             None => match ingest(tx, library, resolver, file, &RunOptions::default()) {
                 Ok(_) => Verdict::PickedUp,
                 Err(fault) if fault.code == Code::Internal => return Err(fault),
-                Err(fault) if fault.details.contains(&("reason", SIDECAR_INVALID.into())) => {
-                    Verdict::Held(HoldReason::Sidecar, fault.message)
-                }
+                Err(fault) if fault.has_reason(SIDECAR_INVALID) => Verdict::Held(HoldReason::Sidecar, fault.message),
                 Err(fault) => Verdict::Held(HoldReason::Configuration, fault.message),
             },
         };
