@@ -53,6 +53,11 @@ pub fn web_address(field: &str, text: Option<&str>) -> Result<Option<String>> {
     }
 }
 
+/// A stored enum's value as clients spell it.
+pub fn in_schema(value: impl std::fmt::Display) -> String {
+    value.to_string().to_uppercase()
+}
+
 /// A caller's text, quoted and cut short, for use in a message.
 pub fn excerpt(text: &str) -> String {
     match text.char_indices().nth(100) {

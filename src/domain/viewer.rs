@@ -1,6 +1,6 @@
 //! Who is acting, as of one transaction, and the checks that every feature makes on them.
 
-use crate::base::{Error, Result, stored_enum};
+use crate::base::{Error, Result, stored_enum, text::in_schema};
 
 stored_enum! {
     /// What a person may do. Each role includes the ones before it.
@@ -135,7 +135,7 @@ impl Viewer {
     }
 
     pub(super) fn scope_refusal(&self) -> Error {
-        let scope = self.scope.to_string().to_uppercase();
+        let scope = in_schema(self.scope);
         Error::forbidden(format!("A token of the scope {scope} may not do this. Use one of the scope FULL."))
     }
 

@@ -15,7 +15,10 @@ use super::{
     verse::Verse,
 };
 use crate::{
-    base::{Entity, Error, Id, Result, Timestamp, text},
+    base::{
+        Entity, Error, Id, Result, Timestamp,
+        text::{self, in_schema},
+    },
     domain::{
         catalog::{self, Delivery},
         db::{
@@ -59,11 +62,6 @@ pub struct Filed {
     pub report: Report,
     /// False if it replaced the caller's earlier report on the same target.
     pub created: bool,
-}
-
-/// An enum's value as clients spell it.
-pub(super) fn in_schema(value: impl Display) -> String {
-    value.to_string().to_uppercase()
 }
 
 fn one_of<T: Display + PartialEq>(

@@ -4,7 +4,7 @@ use async_graphql::{InputObject, SimpleObject};
 use diesel::prelude::*;
 
 use crate::{
-    base::{Error, Result, stored_enum},
+    base::{Error, Result, stored_enum, text::in_schema},
     domain::db::schema::ts_report_targets,
 };
 
@@ -114,7 +114,7 @@ impl ReportTargetInput {
             (PHONEME, position.phoneme_flat_index),
             (GROUP, position.share_group),
         ] {
-            let kind = super::filing::in_schema(kind);
+            let kind = in_schema(kind);
             match (takes.contains(&field), index) {
                 (true, Some(index @ 0..=HIGHEST_INDEX)) => key += &format!(":{index}"),
                 (false, None) => key.push(':'),

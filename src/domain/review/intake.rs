@@ -121,7 +121,7 @@ pub(super) fn ensure_intake(kind: RequestKind, status: RequestStatus, needed: Re
     }
     if status != needed {
         let message = format!("This request is {status}, and this needs it to be {needed}.");
-        return Err(Error::conflict("WRONG_STATUS", message).with("status", status.to_string().to_uppercase()));
+        return Err(Error::conflict("WRONG_STATUS", message).with("status", text::in_schema(status)));
     }
     Ok(())
 }

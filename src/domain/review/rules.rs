@@ -3,7 +3,7 @@
 use async_graphql::SimpleObject;
 
 use crate::{
-    base::{Error, Result},
+    base::{Error, Result, text::in_schema},
     domain::{
         catalog::{Delivery, DeliveryState, Visibility},
         viewer::{Role, Viewer},
@@ -194,18 +194,18 @@ impl Standing {
 
     fn wrong_state(&self, event: Event, needed: DeliveryState) -> Error {
         let (slug, state) = (&self.delivery.slug, self.delivery.current_state());
-        let name = |state: DeliveryState| state.to_string().to_uppercase();
         let error = match (event, state) {
             (Event::Requested, DeliveryState::AwaitingAlignment) => self.unmet(Need::NothingPending),
             (Event::Claimed, DeliveryState::UnderReview) => {
                 Error::conflict("ALREADY_CLAIMED", format!("\"{slug}\" has been claimed already. Choose another."))
             }
             _ => {
-                let message = format!("\"{slug}\" is {}, and this needs it to be {}.", name(state), name(needed));
+                let message =
+                    format!("\"{slug}\" is {}, and this needs it to be {}.", in_schema(state), in_schema(needed));
                 Error::conflict("WRONG_STATE", message)
             }
         };
-        error.with("state", name(state))
+        error.with("state", in_schema(state))
     }
 }
 
