@@ -88,6 +88,11 @@ impl Library {
         tokio::task::spawn_blocking(move || work(&library, &library.root.mounted()?)).await.map_err(Error::internal)?
     }
 
+    /// The root check alone.
+    pub(in crate::domain) async fn ensure_mounted(&self) -> Result<()> {
+        self.on_disk(|_, _| Ok(())).await
+    }
+
     /// One short read transaction as the server itself.
     pub(in crate::domain) async fn read<T>(&self, query: impl FnOnce(&mut Read) -> Result<T>) -> Result<T> {
         let mut reading = self.db.read().await?;

@@ -67,7 +67,7 @@ fn due(kind: TaskKind) -> media_items::BoxedQuery<'static, Sqlite> {
 
 async fn check(library: &Library, caller: &Caller, kind: TaskKind) -> Result<Checked> {
     library.admit(caller).await?;
-    library.on_disk(|_, _| Ok(())).await?;
+    library.ensure_mounted().await?;
     let task = library.tasks.begin(kind, library.read(|read| read.value(due(kind).count())).await?);
     let (mut report, mut after) = (Checked::default(), String::new());
     loop {

@@ -107,7 +107,7 @@ async fn has_work(library: &Library, waiting: fn(&mut Read) -> Result<bool>) -> 
     while !library.is_stopping() {
         match library.read(|read| Ok((waiting(read)?, read.db_seq()))).await {
             Ok((false, db_seq)) => drop(library.commit_after(db_seq).await),
-            Ok((true, _)) if library.on_disk(|_, _| Ok(())).await.is_ok() => return true,
+            Ok((true, _)) if library.ensure_mounted().await.is_ok() => return true,
             _ => drop(library.rest(RETRY).await),
         }
     }

@@ -102,7 +102,7 @@ async fn attempt(library: Library, key: String, is_wanted: impl FnOnce(&Operatio
     if operation.is_finished() || !is_wanted(&operation) {
         return Ok(());
     }
-    library.on_disk(|_, _| Ok(())).await?;
+    library.ensure_mounted().await?;
     let mut attempt = Attempt { library, operation };
     // The log is in order, so once the bucket holds the claim it holds the plan and every earlier step.
     attempt.commit(|tx, operation| operation.claim(tx)).await?;
