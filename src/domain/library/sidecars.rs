@@ -3,6 +3,7 @@
 use std::{
     collections::{HashMap, hash_map::Entry},
     fmt::Display,
+    io,
 };
 
 use super::{
@@ -18,6 +19,15 @@ pub const SIDECAR_INVALID: &str = "SIDECAR_INVALID";
 
 pub fn sidecar_fault(message: impl Display) -> Error {
     Error::conflict(SIDECAR_INVALID, message.to_string())
+}
+
+/// A directory that is absent holds no sidecars.
+pub(super) fn pairing_in(disk: &Disk, directory: &RootPath) -> io::Result<Pairing> {
+    match disk.list(directory) {
+        Ok(entries) => Ok(sidecar::pairing(entries.iter().filter_map(|entry| entry.name.to_str()))),
+        Err(cause) if is_absent(&cause) => Ok(Pairing::default()),
+        Err(cause) => Err(cause),
+    }
 }
 
 /// Lists each directory once, however many of its recordings are asked about.
@@ -40,13 +50,9 @@ impl<'a> Sidecars<'a> {
         let pairing = match self.pairings.entry(recording.parent()) {
             Entry::Occupied(known) => known.into_mut(),
             Entry::Vacant(unknown) => {
-                let entries = match self.disk.list(unknown.key()) {
-                    Err(cause) if is_absent(&cause) => Vec::new(),
-                    listed => {
-                        listed.map_err(|cause| sidecar_fault(format!("Its directory cannot be read: {cause}.")))?
-                    }
-                };
-                unknown.insert(sidecar::pairing(entries.iter().filter_map(|entry| entry.name.to_str())))
+                let unreadable = |cause| sidecar_fault(format!("Its directory cannot be read: {cause}."));
+                let pairing = pairing_in(self.disk, unknown.key()).map_err(unreadable)?;
+                unknown.insert(pairing)
             }
         };
         match pairing.of(recording.name()) {

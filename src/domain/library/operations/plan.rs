@@ -18,14 +18,15 @@ use crate::{
         },
         library::{
             Library, MediaItem, RunStatus,
-            disk::{Disk, is_absent},
+            disk::Disk,
             get_item, new_id,
             owners::{Owner, owner, owners},
             paths::{ARTIFACTS, RootPath, TRASH},
+            sidecars::pairing_in,
         },
         viewer::Role,
     },
-    media::sidecar::{self, Paired},
+    media::sidecar::Paired,
 };
 
 #[derive(Clone)]
@@ -71,7 +72,7 @@ pub async fn survey(library: &Library, caller: &Caller, id: Id<MediaItem>, reque
             library.ensure_running()?;
             digest = Some(hashed.map_err(unreadable)?.ok_or_else(no_file)?);
         }
-        let sidecar = sidecar_beside(disk, &origin).map_err(unreadable)?;
+        let sidecar = pairing_in(disk, &origin.parent()).map_err(unreadable)?.of(origin.name());
         Ok(Survey { id, request, origin, digest, sidecar })
     };
     library.on_disk(look).await
@@ -81,16 +82,6 @@ fn obstacle(disk: &Disk, destination: &RootPath) -> io::Result<Option<RootPath>>
     match disk.obstacle_above(destination)? {
         None => Ok(disk.occupant(destination)?.map(|_| destination.clone())),
         above => Ok(above),
-    }
-}
-
-fn sidecar_beside(disk: &Disk, recording: &RootPath) -> io::Result<Paired> {
-    match disk.list(&recording.parent()) {
-        Ok(entries) => {
-            Ok(sidecar::pairing(entries.iter().filter_map(|entry| entry.name.to_str())).of(recording.name()))
-        }
-        Err(cause) if is_absent(&cause) => Ok(Paired::None),
-        Err(cause) => Err(cause),
     }
 }
 
