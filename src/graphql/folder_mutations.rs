@@ -3,9 +3,8 @@
 use async_graphql::{Context, Object, SimpleObject};
 
 use super::{
-    library::unhurried,
-    library_mutations::{or_refuse, write_library},
-    session::{Outcome, write},
+    library_access::{begin_disk_work, write_library},
+    session::{Outcome, or_refuse, write},
 };
 use crate::{
     base::Id,
@@ -56,7 +55,7 @@ impl FolderMutation {
         ctx: &Context<'_>,
         #[graphql(desc = "Relative to the media root, which itself is `.`.")] path: String,
     ) -> Outcome<FolderPayload> {
-        let (library, caller) = or_refuse!(unhurried(ctx).await);
+        let (library, caller) = or_refuse!(begin_disk_work(ctx).await);
         let directory = or_refuse!(library::find_directory(&library, &caller, &path).await);
         write(ctx, move |tx| Ok(FolderPayload { folder: library::register_folder(tx, &library, directory)? })).await
     }
@@ -112,7 +111,7 @@ impl FolderMutation {
         )]
         json: String,
     ) -> Outcome<Imported> {
-        let (library, caller) = or_refuse!(unhurried(ctx).await);
+        let (library, caller) = or_refuse!(begin_disk_work(ctx).await);
         let legacy = or_refuse!(runs::survey_legacy(&library, &caller, json).await);
         write(ctx, move |tx| runs::import_legacy(tx, &library, legacy)).await
     }

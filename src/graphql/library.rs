@@ -6,18 +6,18 @@ use async_graphql::{ComplexObject, Context, ID, Object};
 
 use super::{
     connection::{Listing, connection, page_request, paged},
+    library_access::library_of,
     media_operations::MediaOperationConnection,
     runs::RunConnection,
-    session::{self, Outcome, batch, batch_required, read},
+    session::{Outcome, batch, batch_required, read},
 };
 use crate::{
-    base::{Entity, Error, Result},
+    base::{Entity, Result},
     domain::{
-        access::Caller,
         catalog::{self, Delivery},
         library::{
-            self, DuplicateSet, EffectiveConfig, Folder, Library, LibrarySettings, MediaItem, MediaItemFilter,
-            Preflight, Preview, Project, Task,
+            self, DuplicateSet, EffectiveConfig, Folder, LibrarySettings, MediaItem, MediaItemFilter, Preflight,
+            Preview, Project, Task,
         },
         runs,
     },
@@ -27,17 +27,6 @@ use crate::{
 connection!(MediaItemConnection, MediaItemEdge, MediaItem);
 connection!(ProjectConnection, ProjectEdge, Project);
 connection!(DuplicateSetConnection, DuplicateSetEdge, DuplicateSet);
-
-pub fn library_of(ctx: &Context<'_>) -> Result<Library> {
-    ctx.data_opt::<Library>().cloned().ok_or_else(|| Error::internal("the schema has no library"))
-}
-
-/// For work on the disk, which must not hold the request's read transaction while it lasts.
-pub async fn unhurried(ctx: &Context<'_>) -> Result<(Library, Caller)> {
-    session::refuse_repeat(ctx).await?;
-    session::release(ctx).await;
-    Ok((library_of(ctx)?, session::caller(ctx)?))
-}
 
 #[ComplexObject]
 impl MediaItem {

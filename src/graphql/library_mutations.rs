@@ -3,38 +3,17 @@
 use async_graphql::{Context, Object, SimpleObject};
 
 use super::{
-    library::{library_of, unhurried},
-    session::{Outcome, write},
+    library_access::{begin_disk_work, write_library},
+    session::{Outcome, or_refuse, write},
 };
 use crate::{
-    base::{Id, Result},
+    base::Id,
     domain::{
         catalog::Delivery,
-        db::Tx,
-        library::{self, Checked, Folder, Library, LibraryPatch, LibrarySettings, MediaItem},
+        library::{self, Checked, Folder, LibraryPatch, LibrarySettings, MediaItem},
         runs::{self, ScanSummary},
     },
 };
-
-/// [`write`], for a change that needs the library.
-pub async fn write_library<T: Send + 'static>(
-    ctx: &Context<'_>,
-    mutation: impl FnOnce(&mut Tx, &Library) -> Result<T> + Send + 'static,
-) -> Outcome<T> {
-    let library = library_of(ctx);
-    write(ctx, move |tx| mutation(tx, &library?)).await
-}
-
-/// The value of a `Result`, in a resolver that returns an [`Outcome`].
-macro_rules! or_refuse {
-    ($result:expr) => {
-        match $result {
-            Ok(value) => value,
-            Err(refusal) => return Some(Err(refusal)),
-        }
-    };
-}
-pub(super) use or_refuse;
 
 /// What a change to a recording returns.
 #[derive(SimpleObject)]
@@ -75,7 +54,7 @@ impl LibraryMutation {
 
     /// Marks the directory that is now at the media root's path as this library's. Owners only.
     async fn library_adopt_root(&self, ctx: &Context<'_>) -> Outcome<LibraryPayload> {
-        let (library, caller) = or_refuse!(unhurried(ctx).await);
+        let (library, caller) = or_refuse!(begin_disk_work(ctx).await);
         Some(library::adopt_root(&library, &caller).await.map(|library| LibraryPayload { library }))
     }
 
@@ -86,20 +65,20 @@ impl LibraryMutation {
         ctx: &Context<'_>,
         #[graphql(desc = "Only report what the pass would do.", default)] dry_run: bool,
     ) -> Outcome<ScanSummary> {
-        let (library, caller) = or_refuse!(unhurried(ctx).await);
+        let (library, caller) = or_refuse!(begin_disk_work(ctx).await);
         Some(runs::scan(&library, &caller, dry_run).await)
     }
 
     /// Hashes each file that has no hash, committing as it goes. Maintainers and owners.
     async fn library_backfill_hashes(&self, ctx: &Context<'_>) -> Outcome<Checked> {
-        let (library, caller) = or_refuse!(unhurried(ctx).await);
+        let (library, caller) = or_refuse!(begin_disk_work(ctx).await);
         Some(library::backfill_hashes(&library, &caller).await)
     }
 
     /// Reads every file and sets its item's `integrity`, committing as it goes. No hash changes.
     /// Maintainers and owners.
     async fn library_verify(&self, ctx: &Context<'_>) -> Outcome<Checked> {
-        let (library, caller) = or_refuse!(unhurried(ctx).await);
+        let (library, caller) = or_refuse!(begin_disk_work(ctx).await);
         Some(library::verify(&library, &caller).await)
     }
 
@@ -139,7 +118,7 @@ impl LibraryMutation {
         #[graphql(desc = "A recording whose file is missing.")] id: Id<MediaItem>,
         #[graphql(desc = "Where the file is now, relative to the media root.")] path: String,
     ) -> Outcome<MediaItemPayload> {
-        let (library, caller) = or_refuse!(unhurried(ctx).await);
+        let (library, caller) = or_refuse!(begin_disk_work(ctx).await);
         let hashed = or_refuse!(library::hash_replacement(&library, &caller, &id, &path).await);
         write(ctx, move |tx| Ok(MediaItemPayload { media_item: library::relink_item(tx, hashed)? })).await
     }
@@ -151,7 +130,7 @@ impl LibraryMutation {
         #[graphql(desc = "The recording.")] id: Id<MediaItem>,
         #[graphql(desc = "Why, for the log: 10 to 1,000 characters.")] reason: String,
     ) -> Outcome<MediaItemPayload> {
-        let (library, caller) = or_refuse!(unhurried(ctx).await);
+        let (library, caller) = or_refuse!(begin_disk_work(ctx).await);
         let hashed = or_refuse!(library::hash_item(&library, &caller, &id).await);
         write(ctx, move |tx| Ok(MediaItemPayload { media_item: library::accept_bytes(tx, &hashed, &reason)? })).await
     }

@@ -6,9 +6,8 @@ use async_graphql::{ComplexObject, Context, ID, Object, SimpleObject};
 
 use super::{
     connection::connection,
-    library::unhurried,
-    library_mutations::or_refuse,
-    session::{Outcome, batch, batch_required, write},
+    library_access::begin_disk_work,
+    session::{Outcome, batch, batch_required, or_refuse, write},
 };
 use crate::{
     base::{Entity, Id, Result},
@@ -83,7 +82,7 @@ pub struct MediaItemMovePayload {
 
 /// Plans an operation and makes the first attempt. Also returns the item as it was before.
 async fn operate(ctx: &Context<'_>, id: Id<MediaItem>, request: Request) -> Outcome<(Operation, MediaItem)> {
-    let (library, caller) = or_refuse!(unhurried(ctx).await);
+    let (library, caller) = or_refuse!(begin_disk_work(ctx).await);
     let survey = or_refuse!(operations::survey(&library, &caller, id, request).await);
     let (planned, before) = or_refuse!(write(ctx, |tx| operations::plan(tx, survey)).await?);
     Some(operations::carry_out(&library, planned).await.map(|operation| (operation, before)))
@@ -154,7 +153,7 @@ impl MediaOperationMutation {
         ctx: &Context<'_>,
         #[graphql(desc = "The operation.")] id: Id<Operation>,
     ) -> Outcome<MediaOperationPayload> {
-        let (library, caller) = or_refuse!(unhurried(ctx).await);
+        let (library, caller) = or_refuse!(begin_disk_work(ctx).await);
         Some(operations::retry(&library, &caller, &id).await.map(|operation| MediaOperationPayload { operation }))
     }
 }

@@ -17,6 +17,7 @@ mod feed;
 mod folder_mutations;
 mod guides;
 mod library;
+mod library_access;
 mod library_mutations;
 mod lifecycle;
 mod media_operations;

@@ -6,9 +6,8 @@ use async_graphql::{ComplexObject, Context, ID, Object, SimpleObject};
 
 use super::{
     connection::{Listing, connection, paged},
-    library::unhurried,
-    library_mutations::{or_refuse, write_library},
-    session::{Outcome, batch, batch_required, write},
+    library_access::{begin_disk_work, write_library},
+    session::{Outcome, batch, batch_required, or_refuse, write},
 };
 use crate::{
     base::{Entity, Id, Result},
@@ -118,7 +117,7 @@ impl RunMutation {
         #[graphql(desc = "Relative to the media root.")] path: String,
         #[graphql(desc = "For this run alone.")] options: Option<RunOptions>,
     ) -> Outcome<Submitted> {
-        let (library, caller) = or_refuse!(unhurried(ctx).await);
+        let (library, caller) = or_refuse!(begin_disk_work(ctx).await);
         let seen = or_refuse!(runs::look_at_path(&library, &caller, path).await);
         write(ctx, move |tx| runs::submit_path(tx, &library, seen, &options.unwrap_or_default())).await
     }
@@ -143,7 +142,7 @@ impl RunMutation {
         #[graphql(desc = "Its latest run.")] latest_run_id: Id<Run>,
         #[graphql(desc = "For this run alone.")] options: Option<RunOptions>,
     ) -> Outcome<Submitted> {
-        let (library, caller) = or_refuse!(unhurried(ctx).await);
+        let (library, caller) = or_refuse!(begin_disk_work(ctx).await);
         let seen = or_refuse!(runs::look_at_item(&library, &caller, &id).await);
         write(ctx, move |tx| runs::rerun(tx, seen, &latest_run_id, &options.unwrap_or_default())).await
     }
@@ -161,7 +160,7 @@ impl RunMutation {
 
     /// Takes the oldest ready run for six hours. Tokens of the scope WORKER, maintainers and owners.
     async fn run_lease(&self, ctx: &Context<'_>) -> Outcome<RunLeasePayload> {
-        let (library, caller) = or_refuse!(unhurried(ctx).await);
+        let (library, caller) = or_refuse!(begin_disk_work(ctx).await);
         let leasable = or_refuse!(runs::find_leasable(&library, &caller).await);
         write(ctx, move |tx| Ok(RunLeasePayload { lease: runs::take_lease(tx, &library, &leasable)? })).await
     }
@@ -185,7 +184,7 @@ impl RunMutation {
         #[graphql(desc = "The lease's token.")] token: String,
         #[graphql(desc = "What the worker found.")] result: ResultInput,
     ) -> Outcome<LeaseState> {
-        let (library, caller) = or_refuse!(unhurried(ctx).await);
+        let (library, caller) = or_refuse!(begin_disk_work(ctx).await);
         let result = or_refuse!(runs::correct_result(&library, &caller, &id, &token, result).await);
         write(ctx, move |tx| runs::store_result(tx, &id, &token, &result)).await
     }

@@ -22,6 +22,17 @@ use crate::{
 /// siblings that have committed.
 pub type Outcome<T> = Option<Result<T>>;
 
+/// The value of a `Result`, in a resolver that returns an [`Outcome`].
+macro_rules! or_refuse {
+    ($result:expr) => {
+        match $result {
+            Ok(value) => value,
+            Err(refusal) => return Some(Err(refusal)),
+        }
+    };
+}
+pub(super) use or_refuse;
+
 pub struct Session {
     reads: Arc<Reads>,
     edges: loaders::Edges,
