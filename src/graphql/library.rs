@@ -5,7 +5,7 @@ use std::{collections::HashMap, sync::Arc};
 use async_graphql::{ComplexObject, Context, ID, Object};
 
 use super::{
-    connection::{Listing, connection, page_request, paged},
+    connection::{Listing, connection, page_among, paged},
     library_access::library_of,
     media_operations::MediaOperationConnection,
     runs::RunConnection,
@@ -67,9 +67,8 @@ impl MediaItem {
         last: Option<i32>,
         before: Option<String>,
     ) -> Result<RunConnection> {
-        let page = page_request(ctx, (first, after, last, before))?;
-        let runs = batch(ctx, runs::runs_by_item, self.key.clone()).await?.unwrap_or_default();
-        Ok(Listing::of_all(Arc::unwrap_or_clone(runs), &page, |run| run.seq)?.into())
+        let runs = batch(ctx, runs::runs_by_item, self.key.clone()).await?;
+        page_among(ctx, (first, after, last, before), runs, |run| run.seq)
     }
 
     /// Its moves, trashings, restores and purges, oldest first.
@@ -81,11 +80,12 @@ impl MediaItem {
         last: Option<i32>,
         before: Option<String>,
     ) -> Result<MediaOperationConnection> {
-        let page = page_request(ctx, (first, after, last, before))?;
         let all = batch(ctx, library::operations::operations_by_item, self.key.clone()).await?.unwrap_or_default();
         // The list only ever grows at its end, so a place in it is a lasting cursor.
         let places: HashMap<_, _> = all.iter().map(|operation| &operation.key).zip(0_u32..).collect();
-        Ok(Listing::of_all(all.to_vec(), &page, |operation| places.get(&operation.key).copied())?.into())
+        page_among(ctx, (first, after, last, before), Some(all.clone()), |operation| {
+            places.get(&operation.key).copied()
+        })
     }
 }
 
