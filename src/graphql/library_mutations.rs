@@ -17,8 +17,7 @@ use crate::{
 
 /// What a change to a recording returns.
 #[derive(SimpleObject)]
-#[graphql(name = "MediaItemEditPayload")]
-pub struct MediaItemPayload {
+pub struct MediaItemEditPayload {
     /// The recording afterwards.
     pub media_item: MediaItem,
 }
@@ -103,9 +102,9 @@ impl LibraryMutation {
         #[graphql(desc = "The recording.")] id: Id<MediaItem>,
         #[graphql(desc = "The delivery. Null takes the link away.")] delivery_id: Option<Id<Delivery>>,
         #[graphql(desc = "From 1 to 114, or null if unknown.")] chapter: Option<i32>,
-    ) -> Outcome<MediaItemPayload> {
+    ) -> Outcome<MediaItemEditPayload> {
         write(ctx, move |tx| {
-            Ok(MediaItemPayload { media_item: library::link_item(tx, &id, delivery_id.as_ref(), chapter)? })
+            Ok(MediaItemEditPayload { media_item: library::link_item(tx, &id, delivery_id.as_ref(), chapter)? })
         })
         .await
     }
@@ -117,10 +116,10 @@ impl LibraryMutation {
         ctx: &Context<'_>,
         #[graphql(desc = "A recording whose file is missing.")] id: Id<MediaItem>,
         #[graphql(desc = "Where the file is now, relative to the media root.")] path: String,
-    ) -> Outcome<MediaItemPayload> {
+    ) -> Outcome<MediaItemEditPayload> {
         let (library, caller) = or_refuse!(begin_disk_work(ctx).await);
         let hashed = or_refuse!(library::hash_replacement(&library, &caller, &id, &path).await);
-        write(ctx, move |tx| Ok(MediaItemPayload { media_item: library::relink_item(tx, hashed)? })).await
+        write(ctx, move |tx| Ok(MediaItemEditPayload { media_item: library::relink_item(tx, hashed)? })).await
     }
 
     /// Replaces a recording's hash with that of its file as it is now, and logs both. Maintainers and owners.
@@ -129,9 +128,10 @@ impl LibraryMutation {
         ctx: &Context<'_>,
         #[graphql(desc = "The recording.")] id: Id<MediaItem>,
         #[graphql(desc = "Why, for the log: 10 to 1,000 characters.")] reason: String,
-    ) -> Outcome<MediaItemPayload> {
+    ) -> Outcome<MediaItemEditPayload> {
         let (library, caller) = or_refuse!(begin_disk_work(ctx).await);
         let hashed = or_refuse!(library::hash_item(&library, &caller, &id).await);
-        write(ctx, move |tx| Ok(MediaItemPayload { media_item: library::accept_bytes(tx, &hashed, &reason)? })).await
+        write(ctx, move |tx| Ok(MediaItemEditPayload { media_item: library::accept_bytes(tx, &hashed, &reason)? }))
+            .await
     }
 }
