@@ -57,3 +57,15 @@ impl Client {
         })
     }
 }
+
+pub fn word(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
+pub fn list(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}
+
+pub fn count(value: &Value) -> u64 {
+    value.as_u64().unwrap_or_default()
+}

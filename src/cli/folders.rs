@@ -9,8 +9,7 @@ use anyhow::{Result, bail};
 use serde_json::{Value, json};
 
 use super::{
-    client::{Client, ServerSettings},
-    media::{list, word},
+    client::{Client, ServerSettings, list, word},
     print,
 };
 use crate::base::Refusal;

@@ -3,10 +3,10 @@
 use std::{fmt::Write, time::Duration};
 
 use anyhow::{Result, bail};
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::{
-    client::{Client, ServerSettings},
+    client::{Client, ServerSettings, count, list, word},
     print, progress,
 };
 
@@ -132,16 +132,4 @@ async fn check(client: &Client, mutation: &str, kind: &str, doing: &'static str)
         bail!("some recordings are changed, missing or unreadable");
     }
     Ok(())
-}
-
-pub(super) fn word(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
-}
-
-pub(super) fn list(value: &Value) -> &[Value] {
-    value.as_array().map_or(&[], Vec::as_slice)
-}
-
-fn count(value: &Value) -> u64 {
-    value.as_u64().unwrap_or_default()
 }
