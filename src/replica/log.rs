@@ -82,6 +82,13 @@ impl Log {
         Ok(self.bucket.fetch(key, &self.scratch).await?.map(|(blob, _)| blob))
     }
 
+    /// An object as a private file in the scratch folder.
+    pub(super) async fn fetch_file(&self, key: &str) -> Result<Option<TempPath>> {
+        let Some(blob) = self.fetch(key).await? else { return Ok(None) };
+        let scratch = self.scratch.clone();
+        blocking(move || Ok(Some(blob.into_file(&scratch)?))).await
+    }
+
     /// What an object's header claims, unless the object is absent or the header unreadable.
     pub(super) async fn header(&self, key: &str) -> Result<Option<Header>> {
         let start = self.bucket.peek(key, HEADER_SIZE as u64).await?;

@@ -5,15 +5,11 @@ use std::path::Path;
 use anyhow::Result;
 use tempfile::TempPath;
 
-use super::{Stamp, blocking, log::Log, mirror::MIRROR_KEY, restore, seed::holds_data};
+use super::{Stamp, log::Log, mirror::MIRROR_KEY, restore, seed::holds_data};
 
 /// A private copy of each database that a start might go on from. It only reads the bucket.
 pub async fn candidates(log: &Log, local: &Path) -> Result<Vec<TempPath>> {
-    let mut copies = Vec::new();
-    if let Some(mirror) = log.fetch(MIRROR_KEY).await? {
-        let scratch = log.scratch.clone();
-        copies.push(blocking(move || Ok(mirror.into_file(&scratch)?)).await?);
-    }
+    let mut copies = Vec::from_iter(log.fetch_file(MIRROR_KEY).await?);
     if !log.is_empty().await? {
         copies.push(restore::newest(log).await?.copy(log).await?.1);
     }

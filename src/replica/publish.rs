@@ -98,9 +98,8 @@ async fn rescue(
 /// The newest state that can still be had of a damaged log: the mirror, or the last good point.
 pub(super) async fn best_copy(log: &Log, damage: &Unrestorable) -> Result<Option<TempPath>> {
     let last_good = damage.last_good.map(|head| head.db_seq);
-    if let Some(mirror) = log.fetch(MIRROR_KEY).await? {
-        let (files, scratch) = (log.files.clone(), log.scratch.clone());
-        let file = blocking(move || Ok(mirror.into_file(&scratch)?)).await?;
+    if let Some(file) = log.fetch_file(MIRROR_KEY).await? {
+        let files = log.files.clone();
         let usable = blocking(move || {
             files.quick_check(&file)?;
             files.migrate(&file)?;
