@@ -97,12 +97,6 @@ fn grantable(role: Role) -> Result<Role> {
     Ok(role)
 }
 
-fn enrol(tx: &mut Tx, input: &UserInput) -> Result<User> {
-    let (subject, login) = input.checked()?;
-    users::insert_if_new(tx, &subject, Some(&login))?;
-    users::get(tx, &subject)
-}
-
 /// To a known user, or to a person who need not have signed in.
 pub fn grant_role(
     tx: &mut Tx,
@@ -114,7 +108,7 @@ pub fn grant_role(
     let (role, reason) = (grantable(role)?, text::required_reason(reason)?);
     let user = match (id, person) {
         (Some(id), None) => target(tx, &id)?,
-        (None, Some(person)) => enrol(tx, &person)?,
+        (None, Some(person)) => users::enrol(tx, &person)?,
         _ => return Err(Error::invalid("userId", "or `user` must say who gets the role. Give one of them.")),
     };
     grant(tx, user, role, reason)
@@ -125,7 +119,7 @@ pub fn bootstrap_owner(tx: &mut Tx, person: &UserInput) -> Result<User> {
     if tx.value(diesel::select(exists(active())))? {
         return Err(Error::conflict("ALREADY_BOOTSTRAPPED", "Someone holds a role already. Use roleGrant instead."));
     }
-    let user = enrol(tx, person)?;
+    let user = users::enrol(tx, person)?;
     acting_as(tx, Actor::synthetic(BOOTSTRAP), |tx| grant(tx, user, Role::Owner, "The first owner.".into()))
 }
 

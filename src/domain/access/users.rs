@@ -144,6 +144,11 @@ impl UserInput {
 
 pub fn add_user(tx: &mut Tx, input: &UserInput) -> Result<User> {
     tx.viewer().may_operate()?;
+    enrol(tx, input)
+}
+
+/// Whoever asks. A known subject returns that user.
+pub(super) fn enrol(tx: &mut Tx, input: &UserInput) -> Result<User> {
     let (subject, login) = input.checked()?;
     insert_if_new(tx, &subject, Some(&login))?;
     get(tx, &subject)

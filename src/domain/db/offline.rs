@@ -9,12 +9,7 @@ use diesel::{
     sql_types::{BigInt, Text},
 };
 
-use super::{
-    Read, Tx,
-    connection::{Access, open},
-    migrate,
-    tables::IS_CONTENT,
-};
+use super::{Read, SqliteFiles, Tx, tables::IS_CONTENT};
 use crate::base::{Clock, Random, Result};
 
 pub struct Offline(Tx);
@@ -30,9 +25,7 @@ pub struct TableCopy {
 impl Offline {
     /// Opens and migrates the file. An empty one becomes a new database.
     pub fn open(path: &Path, clock: Clock, random: Random) -> anyhow::Result<Self> {
-        let mut connection = open(path, Access::Offline)?;
-        migrate::run(&mut connection)?;
-        Ok(Self(Tx::new(Read::new(connection, clock), random)))
+        Ok(Self(Tx::new(Read::new(SqliteFiles::connect(path)?, clock), random)))
     }
 
     /// Runs `work` as one transaction, as an anonymous viewer.

@@ -23,7 +23,7 @@ use crate::{
     domain::{
         access::{self, Caller},
         db::{Db, Read, Tx},
-        viewer::{Actor, Role, Scope, Viewer},
+        viewer::{Actor, Role, SYSTEM, Scope, Viewer},
     },
     media::packs::Packs,
 };
@@ -164,7 +164,7 @@ impl Library {
 }
 
 fn system() -> Viewer {
-    Viewer::new(Actor::synthetic("system"), Scope::Full)
+    Viewer::new(Actor::synthetic(SYSTEM), Scope::Full)
 }
 
 impl Deref for Library {
