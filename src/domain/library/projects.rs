@@ -54,6 +54,7 @@ pub fn projects(read: &mut Read, page: &PageRequest) -> Result<Page<Project>> {
 }
 
 pub fn count_projects(read: &mut Read) -> Result<i64> {
+    read.viewer().may_read(Role::Maintainer)?;
     read.value(media_projects::table.count())
 }
 
