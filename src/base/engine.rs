@@ -8,6 +8,7 @@
 use std::{
     borrow::Cow,
     future::poll_fn,
+    ops::Deref,
     sync::{
         Arc,
         atomic::{AtomicU64, Ordering},
@@ -81,9 +82,9 @@ pub mod resolver_utils {
 }
 
 /// A list that is written row by row, where the library would first set up a future for every row.
-pub struct Rows<'a, T>(pub &'a [T]);
+pub struct Rows<R>(pub R);
 
-impl<T: OutputType> OutputType for Rows<'_, T> {
+impl<T: OutputType, R: Deref<Target = Vec<T>> + Send + Sync> OutputType for Rows<R> {
     fn type_name() -> Cow<'static, str> {
         <&[T]>::type_name()
     }
@@ -97,7 +98,7 @@ impl<T: OutputType> OutputType for Rows<'_, T> {
     }
 
     async fn resolve(&self, ctx: &ContextSelectionSet<'_>, field: &Positioned<Field>) -> ServerResult<Value> {
-        let Some(meter) = ctx.data_opt::<Meter>() else { return Box::pin(self.0.resolve(ctx, field)).await };
+        let Some(meter) = ctx.data_opt::<Meter>() else { return Box::pin(Vec::resolve(&self.0, ctx, field)).await };
         write_parts(ctx, meter, *b"[]", self.0.len(), &|index, _, spare| {
             in_place_of(spare, async move { self.0[index].resolve(&ctx.with_index(index), field).await })
         })

@@ -9,7 +9,7 @@ use super::{
     session::{Outcome, batch, batch_required, read},
 };
 use crate::{
-    base::{Entity, Result, Timestamp},
+    base::{Entity, Result, Timestamp, engine::Rows},
     domain::{
         audit,
         catalog::{
@@ -54,10 +54,10 @@ impl Reciter {
         &self,
         ctx: &Context<'_>,
         #[graphql(desc = "Which of them.")] filter: Option<DeliveryFilter>,
-    ) -> Result<Arc<Vec<Delivery>>> {
+    ) -> Result<Rows<Arc<Vec<Delivery>>>> {
         let theirs = deliveries_of(ctx, self).await?;
-        let Some(filter) = filter else { return Ok(theirs) };
-        read(ctx, |read| catalog::sift_deliveries(read, self, &theirs, &filter)).await.map(Arc::new)
+        let Some(filter) = filter else { return Ok(Rows(theirs)) };
+        read(ctx, |read| catalog::sift_deliveries(read, self, &theirs, &filter)).await.map(Arc::new).map(Rows)
     }
 
     /// Their public deliveries, summed up. Null if they have none.

@@ -124,7 +124,7 @@ macro_rules! connection {
         #[async_graphql::Object(crate = "crate::base::engine")]
         impl $connection {
             /// The page's rows.
-            async fn nodes(&self) -> $crate::base::engine::Rows<'_, $node> {
+            async fn nodes(&self) -> $crate::base::engine::Rows<&Vec<$node>> {
                 $crate::base::engine::Rows(&self.0.page.rows)
             }
 

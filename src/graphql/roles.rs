@@ -83,7 +83,7 @@ impl RoleMutation {
         &self,
         ctx: &Context<'_>,
         #[graphql(desc = "Whose role.")] user_id: Id<User>,
-        #[graphql(desc = "Why, for the log: 10 to 1,000 characters.")] reason: String,
+        #[graphql(desc = "Why: 10 to 1,000 characters. They can read it on each claim that it closes.")] reason: String,
     ) -> Outcome<Revocation> {
         write(ctx, move |tx| review::revoke_role(tx, &user_id, &reason)).await
     }

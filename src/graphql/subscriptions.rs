@@ -62,8 +62,8 @@ impl SubscriptionQuery {
         read(ctx, |read| {
             let end = log_end(read)?;
             if durable < end {
-                // It will move with the bucket rather than with `db_seq`, so the answer must not be reused.
-                read.now();
+                // It will move with the bucket rather than with `db_seq`.
+                read.forbid_reuse();
             }
             Ok(SafeInt(end.min(durable)))
         })

@@ -14,8 +14,7 @@ use crate::{
 
 impl IntoResponse for Error {
     fn into_response(self) -> Response {
-        let detail = |key| self.details.iter().find(|(name, _)| *name == key).map(|(_, value)| value);
-        let retry = (header::RETRY_AFTER, detail("retryAfter").and_then(|wait| wait.as_u64()).unwrap_or(1).into());
+        let retry = (header::RETRY_AFTER, self.detail("retryAfter").and_then(|wait| wait.as_u64()).unwrap_or(1).into());
         let (status, extra) = match self.code {
             Code::Unauthenticated => {
                 (StatusCode::UNAUTHORIZED, Some((header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"))))
@@ -24,9 +23,7 @@ impl IntoResponse for Error {
             Code::NotFound => (StatusCode::NOT_FOUND, None),
             Code::Invalid => (StatusCode::BAD_REQUEST, None),
             Code::Conflict => (StatusCode::CONFLICT, None),
-            Code::Unavailable if detail("reason").is_some_and(|reason| reason == RATE_LIMITED) => {
-                (StatusCode::TOO_MANY_REQUESTS, Some(retry))
-            }
+            Code::Unavailable if self.has_reason(RATE_LIMITED) => (StatusCode::TOO_MANY_REQUESTS, Some(retry)),
             Code::Unavailable | Code::NotDurable => (StatusCode::SERVICE_UNAVAILABLE, Some(retry)),
             Code::Internal => (StatusCode::INTERNAL_SERVER_ERROR, None),
         };

@@ -34,7 +34,12 @@ impl Sidecar {
         let Some((blob, etag)) = log.bucket.fetch(SIDECAR_KEY, &log.scratch).await? else {
             return Ok(Default::default());
         };
-        Ok((serde_json::from_reader(blob.reader()?.take(4096)).unwrap_or_default(), Some(etag)))
+        let found = serde_json::from_reader(blob.reader()?.take(4096)).ok();
+        Ok((found.filter(Self::can_be_counted_from).unwrap_or_default(), Some(etag)))
+    }
+
+    fn can_be_counted_from(&self) -> bool {
+        self.seq.max(self.slot.unwrap_or(0)) < 1 << 62
     }
 
     /// The slot that the log must reach.

@@ -64,8 +64,8 @@ impl BackupObject {
 pub struct MaySeeBackups(());
 
 pub fn may_see_backups(read: &mut Read) -> Result<MaySeeBackups> {
-    // Reading the clock keeps the answer from being reused: the bucket changes without a commit.
-    read.now();
+    // The bucket changes without a commit.
+    read.forbid_reuse();
     read.viewer().may_read(Role::Owner).map(|_| MaySeeBackups(()))
 }
 

@@ -91,9 +91,13 @@ impl Read {
         }
     }
 
-    /// An answer that has looked at the clock is not reused.
-    pub fn now(&self) -> Timestamp {
+    /// For an answer that depends on anything but the data and the viewer, such as the disk or the bucket.
+    pub fn forbid_reuse(&self) {
         self.is_reusable.set(false);
+    }
+
+    pub fn now(&self) -> Timestamp {
+        self.forbid_reuse();
         self.clock.now()
     }
 

@@ -189,8 +189,7 @@ pub(super) fn global_corrections(default: &Pack, global: &[Rule]) -> Result<Vec<
 }
 
 pub fn packs(read: &mut Read, library: &Library) -> Result<Vec<Pack>> {
-    // The answer depends on the disk, so it must not be reused.
-    read.now();
+    read.forbid_reuse();
     Ok(library.packs()?.iter().cloned().collect())
 }
 
@@ -205,8 +204,8 @@ pub struct Preview {
 /// A fault in one item's sidecar or pack spoils only its own preview.
 pub fn previews(read: &mut Read, asked: &[Preview]) -> Result<HashMap<Preview, Result<Arc<EffectiveConfig>>>> {
     read.viewer().may_read(Role::Maintainer)?;
-    // The answer depends on manifests and sidecars, so it must not be reused.
-    read.now();
+    // The answer depends on manifests and sidecars.
+    read.forbid_reuse();
     let Some(Preview { library, .. }) = asked.first() else { return Ok(HashMap::new()) };
     let items = items_by_key(read, &Vec::from_iter(asked.iter().map(|preview| preview.item.clone())))?;
     let (resolver, disk) = (Resolver::new(read, library.packs()?)?, library.root.mounted()?);

@@ -99,13 +99,11 @@ pub async fn adopt_root(library: &Library, caller: &Caller) -> Result<LibrarySet
 }
 
 pub fn root_is_available(read: &mut Read, library: &Library) -> Result<bool> {
-    // The answer depends on the disk, so it must not be reused.
-    read.now();
+    read.forbid_reuse();
     Ok(library.root.mounted().is_ok())
 }
 
 pub fn tasks_under_way(read: &mut Read, library: &Library) -> Result<Vec<Task>> {
-    // The answer depends on the process, so it must not be reused.
-    read.now();
+    read.forbid_reuse();
     Ok(library.tasks.under_way())
 }

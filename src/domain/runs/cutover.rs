@@ -85,8 +85,7 @@ fn survey(library: &Library, disk: &Disk, json: &str) -> Result<Legacy> {
 
 pub fn preflight(read: &mut Read, library: &Library, json: &str) -> Result<Preflight> {
     read.viewer().may_read(Role::Maintainer)?;
-    // The answer depends on the disk, so it must not be reused.
-    read.now();
+    read.forbid_reuse();
     survey(library, &library.root.mounted()?, json)?.survey.report(read)
 }
 

@@ -44,7 +44,8 @@ pub(super) async fn download_next(library: &Library, downloader: &Downloader) ->
     let Some(download) = library.record(claim).await? else { return Ok(()) };
     let fetched = tokio::select! {
         fetched = fetch(library, downloader, &download.url) => fetched,
-        given_up = given_up(library, &download.run) => return given_up,
+        // If the run cannot be looked up, the download goes on.
+        Ok(()) = given_up(library, &download.run) => return Ok(()),
     };
     let failure = match fetched {
         Ok((staged, digest)) => match land(library, &download, staged, digest).await {

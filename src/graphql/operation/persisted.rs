@@ -5,10 +5,9 @@ use std::sync::Arc;
 use async_graphql::{Request, ServerError};
 use quick_cache::{Weighter, sync::Cache};
 use serde::Deserialize;
-use sha2::{Digest, Sha256};
 
 use crate::{
-    base::{Code, Error},
+    base::{Code, Error, sha256_hex},
     graphql::errors::server_error,
 };
 
@@ -47,7 +46,7 @@ impl PersistedQueries {
         let hash = reference.sha256_hash.to_ascii_lowercase();
         if request.query.is_empty() {
             request.query = self.0.get(&hash).ok_or_else(not_found)?.to_string();
-        } else if hex::encode(Sha256::digest(&request.query)) == hash {
+        } else if sha256_hex(&request.query) == hash {
             self.0.insert(hash, request.query.as_str().into());
         } else {
             return Err(refusal("`sha256Hash` is not the SHA-256 of the query."));

@@ -84,3 +84,14 @@ async fn a_rollback_above_damage_fences_a_server_that_is_still_running() {
     assert_eq!(app.operator().try_add_reciter("late").await.code(), "UNAVAILABLE");
     assert_eq!(app.restart_on_empty_disk().await.operator().reciter_slugs().await, ["a_first"]);
 }
+
+#[tokio::test]
+async fn a_rollback_above_damage_ignores_a_sidecar_with_impossible_numbers() {
+    let builder = three_writes().await.shut_down().await;
+    builder.bucket.remove(&slot(4));
+    builder.bucket.store("db/inspector.seq", format!(r#"{{"seq":{0},"nonce":"a","slot":{0}}}"#, u64::MAX).into());
+    Shell::on(&builder.bucket).run("backup rollback --seq=1").await.ok();
+    let app = builder.start().await;
+    assert_eq!(app.operator().reciter_slugs().await, ["a_first"]);
+    assert_eq!(app.db_seq().await, 4);
+}
