@@ -47,8 +47,18 @@ impl Meter {
         // One task runs a request, so this needs no read-modify-write.
         let left = self.left.load(Ordering::Relaxed).checked_sub(cost);
         self.left.store(left.unwrap_or(0), Ordering::Relaxed);
-        let refusal = || Error::from(super::Error::clone(&self.exhausted)).into_server_error(ctx.item.pos);
+        let refusal = || Error::from(super::Error::clone(&self.exhausted).at(ctx)).into_server_error(ctx.item.pos);
         left.map(drop).ok_or_else(|| ctx.set_error_path(refusal()))
+    }
+}
+
+impl super::Error {
+    pub const PATH: &str = "path";
+
+    /// Notes where in the response it arose. The library cuts its own note short as an error passes through a list.
+    #[cold]
+    pub fn at<T>(self, ctx: &ContextBase<'_, T>) -> Self {
+        self.with(Self::PATH, serde_json::json!(ctx.path_node))
     }
 }
 

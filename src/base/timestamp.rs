@@ -9,7 +9,9 @@ use async_graphql::{
 use diesel::{deserialize::FromSqlRow, expression::AsExpression, sql_types::Text};
 use jiff::{civil, tz::Offset};
 
-use super::stored_as_text;
+use super::{stored_as_text, text::excerpt};
+
+const EXAMPLE: &str = "2026-05-12T09:30:15Z";
 
 /// An instant, to the microsecond.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, AsExpression, FromSqlRow)]
@@ -72,7 +74,8 @@ impl serde::Serialize for Timestamp {
 
 impl<'de> serde::Deserialize<'de> for Timestamp {
     fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        String::deserialize(deserializer)?.parse().map_err(serde::de::Error::custom)
+        let text = String::deserialize(deserializer)?;
+        text.parse().map_err(|_| serde::de::Error::custom(format!("{} is not a time like {EXAMPLE}", excerpt(&text))))
     }
 }
 
@@ -83,7 +86,7 @@ impl ScalarType for Timestamp {
     fn parse(value: Value) -> InputValueResult<Self> {
         match value {
             Value::String(text) => {
-                text.parse().map_err(|_| InputValueError::custom("write a time like 2026-05-12T09:30:15Z"))
+                text.parse().map_err(|_| InputValueError::custom(format!("write a time like {EXAMPLE}")))
             }
             other => Err(InputValueError::expected_type(other)),
         }

@@ -241,7 +241,7 @@ fn report(Consequences { tokens_kept_revoked, tokens_back, roles_back, moved_med
     });
     [
         section("Tokens that stay revoked", tokens_kept_revoked),
-        section("Tokens that come back; revoke again any that were revoked before an import", tokens_back),
+        section("Tokens that come back", tokens_back),
         section("Roles that come back", roles),
         section("Media that has moved since; no file is moved back", media),
     ]

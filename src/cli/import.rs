@@ -17,8 +17,9 @@ use crate::{
     base::Refusal,
     bucket::{Bucket, Location},
     domain::{
-        db::Offline,
+        db::{Offline, SqliteFiles},
         import::{self, Count, Files, Outcome, Report},
+        rollback,
     },
     replica::{self, Log, ReplicaSettings, Stamp, wal::beside},
 };
@@ -76,7 +77,7 @@ pub async fn run(settings: ImportSettings) -> Result<()> {
     // A server may have started on the bucket while we worked.
     settings.refuse_to_replace(&log_to_write).await?;
     let publishing = progress::bar("Publishing", None);
-    let published = replica::publish(&log_to_write, &settings.replica, &database).await?;
+    let published = replica::publish(&log_to_write, &settings.replica, &database, rollback::reconcile).await?;
     drop(publishing);
     let next = match published.replaced {
         true => "Restart any server on that bucket. `inspector backup list` shows what can be brought back.",
@@ -129,7 +130,10 @@ fn adopt(log: &Log, original: &Path, database: &Path) -> Result<Report> {
     let _working = progress::bar("Checking and comparing", None);
     // Publishing stamps it again, with the identity of the bucket's log.
     log.files.admit(Some(original), database, &Stamp { log_id: String::new(), seed_digest: None, lowest_db_seq: 0 })?;
-    import::from_database(original, &mut Offline::open(database, log.clock.clone(), log.random.clone())?)
+    let mut report =
+        import::from_database(original, &mut Offline::open(database, log.clock.clone(), log.random.clone())?)?;
+    report.notes.extend(SqliteFiles::faults(database)?.iter().map(|fault| format!("{fault}. They are kept.")));
+    Ok(report)
 }
 
 /// The files of the stores, and the keys in the audit log's folder that are not among them.

@@ -83,9 +83,9 @@ fn add_catalog(tx: &mut Tx) -> Result<()> {
     catalog::add_recording_context(tx, &input(json!({ "slug": "studio", "name": "Studio" }))?, None)?;
 
     let reciters = [
-        ("demo_one", "Demo Reciter One", "القارئ التجريبي الأول", "EG"),
-        ("demo_two", "Demo Reciter Two", "القارئ التجريبي الثاني", "MA"),
-        ("demo_three", "Demo Reciter Three", "القارئ التجريبي الثالث", "ID"),
+        ("demo_one", "Demo Reciter al-Awwal", "القارئ التجريبي الأول", "EG"),
+        ("demo_two", "Demo Reciter al-Thani", "القارئ التجريبي الثاني", "MA"),
+        ("demo_three", "Demo Reciter al-Thalith", "القارئ التجريبي الثالث", "ID"),
     ];
     for (slug, english, arabic, country) in reciters {
         let reciter = json!({ "slug": slug, "nameEn": english, "nameAr": arabic, "country": country });

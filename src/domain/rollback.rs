@@ -23,13 +23,13 @@ diesel::table! {
     }
 }
 
-/// Starts a `db_meta` key that names a revoked token which a rollback removed. The value is when it was revoked.
+/// Starts a `db_meta` key that names a revoked token which a rollback or an import removed. The value is when it was revoked.
 const REMOVED_TOKEN: &str = "revoked_token:";
 
 pub struct Consequences {
     /// Tokens that were live then and have been revoked since.
     pub tokens_kept_revoked: Vec<String>,
-    /// Tokens that an import or a rollback removed. An import keeps no record of whether they were revoked first.
+    /// Tokens that an import or a rollback removed while they were live.
     pub tokens_back: Vec<String>,
     pub roles_back: Vec<RoleBack>,
     pub moved_media: Vec<MovedMedia>,

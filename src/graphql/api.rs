@@ -68,8 +68,9 @@ impl Api {
         let session = Arc::new(Session::new(self.db.clone(), asker.caller).on_terms(asker.writes));
         if operation.kind() != OperationType::Query {
             session.authenticate().await?;
-            let response = Box::pin(self.runner.resolve(operation, &session)).await;
+            let mut response = Box::pin(self.runner.resolve(operation, &session)).await;
             session.finish().await?;
+            errors::mark_payload_failures(&mut response);
             return Answer::of(response);
         }
         let limits = &self.runner.limits;

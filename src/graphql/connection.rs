@@ -71,7 +71,7 @@ pub type PageArguments = (Option<i32>, Option<String>, Option<i32>, Option<Strin
 
 pub fn page_request(ctx: &Context<'_>, (first, after, last, before): PageArguments) -> Result<PageRequest> {
     let max_size = ctx.data_opt::<QueryLimits>().map_or(0, |limits| limits.max_page_size);
-    PageRequest::new((first, after), (last, before), max_size)
+    PageRequest::new((first, after), (last, before), max_size).map_err(|error| error.at(ctx))
 }
 
 /// Resolves a connection field: checks its paging arguments, then reads the listing.
@@ -95,7 +95,8 @@ where
     K: Ord + serde::Serialize + serde::de::DeserializeOwned,
 {
     let rows = rows.unwrap_or_default();
-    let page = page_request(ctx, arguments)?.slice(rows.iter().collect(), |row| key(row))?;
+    let page =
+        page_request(ctx, arguments)?.slice(rows.iter().collect(), |row| key(row)).map_err(|error| error.at(ctx))?;
     Ok(Listing::counted((page.map(T::clone), rows.len())).into())
 }
 

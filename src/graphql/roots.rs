@@ -23,6 +23,7 @@ pub struct Query(
 
 /// Each field is one transaction, and the response leaves once the bucket holds them all.
 /// A refused field is null, has an entry in `errors` with `extensions.code`, and changes nothing.
+/// An entry with `extensions.applied` is no refusal: the change was made, and part of its payload failed.
 #[derive(Default, MergedObject)]
 #[rustfmt::skip]
 pub struct Mutation(
@@ -44,7 +45,8 @@ pub struct Mutation(
 pub type Schema = async_graphql::Schema<Query, Described<Mutation>, Subscription>;
 
 pub fn builder() -> SchemaBuilder<Query, Described<Mutation>, Subscription> {
-    Schema::build(Query::default(), Described(Mutation::default()), Subscription)
+    // `--max-nesting` has bounded the depth by then.
+    Schema::build(Query::default(), Described(Mutation::default()), Subscription).limit_recursive_depth(usize::MAX)
 }
 
 /// The text of `schema.graphql`.

@@ -124,7 +124,7 @@ impl Session {
 }
 
 pub async fn read<T>(ctx: &Context<'_>, query: impl FnOnce(&mut Read) -> Result<T>) -> Result<T> {
-    Session::of(ctx)?.reads.run(query).await
+    Session::of(ctx)?.reads.run(query).await.map_err(|error| error.at(ctx))
 }
 
 /// Ends the request's read transaction, so that long work holds no connection. A later read begins another.

@@ -13,7 +13,7 @@ use axum::{
     extract::Request,
     http::{
         Extensions, HeaderMap, HeaderName, HeaderValue, StatusCode, Version,
-        header::{AUTHORIZATION, CACHE_CONTROL, CONTENT_TYPE, X_CONTENT_TYPE_OPTIONS},
+        header::{ACCEPT_ENCODING, AUTHORIZATION, CACHE_CONTROL, CONTENT_TYPE, X_CONTENT_TYPE_OPTIONS},
     },
     response::{IntoResponse, Response},
 };
@@ -54,8 +54,9 @@ impl Front {
     pub async fn answer(
         self: Arc<Self>,
         peer: IpAddr,
-        request: Request<Incoming>,
+        mut request: Request<Incoming>,
     ) -> Result<Response<CompressionBody<Body>>, Infallible> {
+        accept_only_gzip(request.headers_mut());
         let service = service_fn(move |request| self.clone().across_origins(peer, request));
         let worth_it = SizeAbove::new(SMALLEST_COMPRESSED).and(is_text);
         Compression::new(service).quality(CompressionLevel::Fastest).compress_when(worth_it).oneshot(request).await
@@ -115,8 +116,9 @@ impl Front {
 
         let authorization = request.headers().get(AUTHORIZATION);
         let has_token = authorization.is_some();
-        if let Some(authorization) = authorization {
-            guesses::admit(services, visitor, authorization.to_str().unwrap_or_default())?;
+        if let Some(wrong) = authorization.and_then(|given| guesses::stand_in(services, visitor, given.to_str().ok()?))
+        {
+            request.headers_mut().insert(AUTHORIZATION, HeaderValue::from_static(wrong));
         }
         let Ok(response) = routes.clone().oneshot(request).await;
         if has_token && response.status() == StatusCode::UNAUTHORIZED {
@@ -133,6 +135,17 @@ fn request_id(headers: &HeaderMap) -> HeaderValue {
             && id.as_bytes().iter().all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(byte))
     };
     headers.get(REQUEST_ID).filter(is_plain).cloned().unwrap_or_else(|| rand::random::<u64>().into())
+}
+
+/// Drops the other codings. The compression layer would answer `identity;q=0` with 406 after a mutation had run.
+fn accept_only_gzip(headers: &mut HeaderMap) {
+    let lists = headers.get_all(ACCEPT_ENCODING).into_iter().filter_map(|list| list.to_str().ok());
+    let is_gzip = |coding: &&str| coding.get(..4).is_some_and(|name| name.eq_ignore_ascii_case("gzip"));
+    let gzip = lists.flat_map(|list| list.split(',')).map(str::trim).find(is_gzip);
+    match gzip.and_then(|coding| coding.parse().ok()) {
+        Some(coding) => headers.insert(ACCEPT_ENCODING, coding),
+        None => headers.remove(ACCEPT_ENCODING),
+    };
 }
 
 /// Audio is dense already, and must keep its byte ranges.

@@ -1,16 +1,16 @@
 //! Slows down the guessing of tokens.
 //!
-//! Only the operator's token is chosen by a person, so only it is turned away unchecked from an address that is over
+//! Only the operator's token is chosen by a person, so only it stops working from an address that is over
 //! its rate. Users' tokens are too long to guess, and go on working: a neighbour cannot lock them out.
 
 use super::{Services, auth, traffic::Visitor};
 use crate::{base::Result, domain::access::Caller};
 
-pub fn admit(services: &Services, visitor: Visitor, authorization: &str) -> Result<()> {
-    match services.traffic.failed_authentication.check(visitor) {
-        Err(refusal) if matches!(auth::bearer(services, authorization), Ok(Caller::Operator)) => Err(refusal),
-        _ => Ok(()),
-    }
+/// A wrong token to go on with in place of a right guess, so that no route can tell the two apart.
+pub fn stand_in(services: &Services, visitor: Visitor, authorization: &str) -> Option<&'static str> {
+    let is_barred = services.traffic.failed_authentication.check(visitor).is_err()
+        && matches!(auth::bearer(services, authorization), Ok(Caller::Operator));
+    is_barred.then_some("Bearer barred")
 }
 
 /// `Err` is the answer to give in place of `UNAUTHENTICATED`.

@@ -32,7 +32,13 @@ pub async fn holds_database(log: &Log) -> Result<bool> {
 
 /// Seeds an empty bucket with `file`. In any other, supersedes the running server and appends `file`,
 /// so that what it replaces can still be restored. A file that cannot be used changes nothing.
-pub async fn publish(log: &Log, settings: &ReplicaSettings, file: &Path) -> Result<Published> {
+/// `reconcile` is given `file` and the state that it replaces.
+pub async fn publish<T: Send + 'static>(
+    log: &Log,
+    settings: &ReplicaSettings,
+    file: &Path,
+    reconcile: fn(&Path, &Path) -> Result<T>,
+) -> Result<Published> {
     if !holds_database(log).await? {
         probe(log, settings).await?;
         if let Some(log_id) = seed(log, Some(file), None).await.context("the database cannot be used")? {
@@ -43,7 +49,15 @@ pub async fn publish(log: &Log, settings: &ReplicaSettings, file: &Path) -> Resu
             }
         }
     }
-    replace(log, settings, file, async |_| Ok(())).await
+    let amend = async |present: Option<TempPath>| {
+        let file = file.to_owned();
+        // An import is also the way out of a database that cannot be read.
+        if let Err(cause) = blocking(move || reconcile(&file, &present.context("none is left")?)).await {
+            tracing::warn!("the replaced database cannot be read, so check the tokens yourself: {cause:#}");
+        }
+        Ok(())
+    };
+    replace(log, settings, file, amend).await
 }
 
 /// [`publish`] for a bucket that has a database. Once no server can add to that, `amend` is given a copy

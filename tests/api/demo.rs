@@ -48,3 +48,13 @@ async fn it_refuses_a_mirror_or_a_local_file_that_holds_anything() {
         assert!(builder.bucket.keys("db/log/").is_empty());
     }
 }
+
+#[tokio::test]
+async fn every_list_in_the_example_tabs_has_rows() {
+    let app = TestApp::builder().flag("--demo").start().await;
+    for tab in ["welcome", "search", "requests", "reviews", "reports"] {
+        let path = format!("{}/src/http/graphiql/tabs/{tab}.graphql", env!("CARGO_MANIFEST_DIR"));
+        let answer = app.operator().query(&std::fs::read_to_string(path).unwrap()).await.to_string();
+        assert!(answer.contains(r#""nodes":[{"#) && !answer.contains(r#""nodes":[]"#), "{tab}: {answer}");
+    }
+}

@@ -121,6 +121,12 @@ async fn a_fault_anywhere_in_a_mutation_is_refused_before_its_first_field_commit
         ("{ dbSeq } fragment a on Query { dbSeq }".into(), json!({})),
         ("query A { dbSeq } query B { dbSeq }".into(), json!({})),
         ("{ reciter(slug: \"\"\" \" [[[ ) { slug } }".into(), json!({})),
+        (r#"{ reciter(slug: """a \""" b""") { slug } }"#.into(), json!({})),
+        (format!("{{ {} }}", "a".repeat(257)), json!({})),
+        ("query($s: [Unheard!] = [A]) { deliveries(filter: { states: $s }) { totalCount } }".into(), json!({})),
+        ("{ __typename @unheard(if: false) }".into(), json!({})),
+        ("{ __typename(a: 1) }".into(), json!({})),
+        ("{ ...a } fragment a on Query { __typename { a } }".into(), json!({})),
     ];
     let mut messages = Vec::new();
     for (query, variables) in cases {
@@ -148,6 +154,55 @@ async fn skip_and_include_honour_a_variables_default() {
     let query = "query($on: Boolean = true) { shown: dbSeq @include(if: $on) ... @skip(if: $on) { hidden: dbSeq } never: dbSeq @skip(if: true) }";
     assert_eq!(app.anonymous().query(query).await, json!({ "shown": 0 }));
     assert_eq!(app.anonymous().ok(query, json!({ "on": false })).await, json!({ "hidden": 0 }));
+}
+
+#[tokio::test]
+async fn a_variable_may_be_used_on_typename_alone() {
+    let (app, query) = (TestApp::start().await, "query($on: Boolean!) { dbSeq __typename @include(if: $on) }");
+    assert_eq!(app.anonymous().ok(query, json!({ "on": false })).await, json!({ "dbSeq": 0 }));
+    assert_eq!(app.anonymous().ok(query, json!({ "on": true })).await, json!({ "dbSeq": 0, "__typename": "Query" }));
+}
+
+#[tokio::test]
+async fn a_variable_that_is_left_out_leaves_the_argument_its_default() {
+    let app = TestApp::start().await;
+    let scan = "mutation($dry: Boolean) { libraryScan(dryRun: $dry) { pickedUp } }";
+    assert_eq!(app.operator().query(scan).await, json!({ "libraryScan": { "pickedUp": 0 } }));
+}
+
+#[tokio::test]
+async fn fragments_nest_as_deep_as_the_flag_allows() {
+    let query = format!("{{ {} dbSeq {}", "... { ".repeat(45), "}".repeat(46));
+    assert_eq!(TestApp::start().await.anonymous().query(&query).await, json!({ "dbSeq": 0 }));
+}
+
+#[tokio::test]
+async fn a_failure_in_a_payload_says_where_it_arose_and_that_the_change_was_made() {
+    let app = TestApp::start().await;
+    let operator = app.operator();
+    operator.add_vocabulary().await;
+    let id = operator.add_reciter("husary").await;
+    operator.add_delivery("husary_cdn", &id).await;
+    for arguments in ["first: 5000", r#"after: "x""#] {
+        let edit = format!(
+            r#"mutation($id: ID!) {{ edit: reciterUpdate(id: $id, patch: {{ country: "DE" }}) {{
+                 reciter {{ deliveries {{ claims({arguments}) {{ totalCount }} }} }} }} }}"#
+        );
+        let reply = operator.send(&edit, json!({ "id": id })).await;
+        assert_eq!(reply.error()["path"], json!(["edit", "reciter", "deliveries", 0, "claims"]));
+        assert_eq!(reply.error()["extensions"]["applied"], true);
+        assert_eq!(app.stored("SELECT country FROM reciters"), ["DE"]);
+    }
+    assert_eq!(operator.try_add_reciter("husary").await.error()["extensions"].get("applied"), None);
+}
+
+#[tokio::test]
+async fn a_client_that_accepts_no_coding_of_ours_is_still_told_what_its_mutation_did() {
+    let app = TestApp::start().await;
+    let request = app.operator().request(reqwest::Method::POST, "/graphql");
+    let body = json!({ "query": format!("mutation {{ {} }}", add("a", "husary")) });
+    let response = request.header("accept-encoding", "br, identity;q=0").json(&body).send().await.unwrap();
+    assert_eq!(response.status(), 200);
 }
 
 #[tokio::test]

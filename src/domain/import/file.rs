@@ -5,6 +5,7 @@ use std::{
     cell::RefCell,
     collections::HashSet,
     fmt::{self, Display},
+    str::Utf8Error,
 };
 
 use serde::{
@@ -48,10 +49,11 @@ impl<T> List<'_, T> {
 
 impl<'a> File<'a> {
     pub fn open(name: &'a str, bytes: &'a [u8], faults: &'a Faults) -> Option<Self> {
-        let text = str::from_utf8(bytes)
-            .inspect_err(|cause| faults.0.borrow_mut().push(format!("{name}: It is not UTF-8 ({cause}). Save it so.")))
-            .ok()?
-            .trim_start_matches('\u{feff}');
+        let refuse = |cause: &Utf8Error| {
+            let line = bytes[..cause.valid_up_to()].split(|byte| *byte == b'\n').count();
+            faults.0.borrow_mut().push(format!("{name}:{line}: It is not UTF-8. Save it so."));
+        };
+        let text = str::from_utf8(bytes).inspect_err(refuse).ok()?.trim_start_matches('\u{feff}');
         let line_starts = [0].into_iter().chain(text.match_indices('\n').map(|(end, _)| end + 1)).collect();
         Some(Self { name, text, line_starts, faults })
     }

@@ -72,6 +72,12 @@ pub struct FiledRequest {
 }
 
 impl Stores {
+    fn is_empty(&self) -> bool {
+        let Catalog { riwayahs, styles, sources, channels, recording_contexts, reciters, .. } = &self.catalog;
+        let terms = riwayahs.len() + styles.len() + sources.len() + channels.len() + recording_contexts.len();
+        terms + reciters.len() + self.members.len() + self.events.len() == 0
+    }
+
     /// The event's slug, unless its delivery has left the catalogue.
     pub fn slug_of<'a>(&self, event: &'a Event) -> Option<&'a str> {
         event.slug.as_deref().filter(|slug| self.catalog.slugs.contains(*slug))
@@ -163,10 +169,15 @@ pub fn read(files: &Files, allow_orphans: bool, now: Timestamp, report: &mut Rep
     };
     let Reader { orphans, .. } = reader;
     let mut faults = faults.into_list();
-    if allow_orphans {
+    if !orphans.is_empty() && !files.contains_key(CATALOG) {
+        faults.push(format!("{CATALOG}: It is missing, and the states and requests need its deliveries."));
+    } else if allow_orphans {
         report.notes.extend(orphans.into_iter().map(|orphan| format!("{orphan} It is left out.")));
     } else {
         faults.extend(orphans.into_iter().map(|orphan| format!("{orphan} Pass --allow-orphans to leave it out.")));
+    }
+    if faults.is_empty() && stores.is_empty() {
+        faults.push("They hold no role, catalogue entry or event. Check --from.".into());
     }
     if !faults.is_empty() {
         return Err(faults);
@@ -290,6 +301,9 @@ impl<'a> Reader<'a> {
     }
 
     fn events(&mut self) -> Vec<Event> {
+        if !self.files.keys().any(|key| events::is_month(key)) {
+            self.report.notes.push(format!("{}YYYY-MM.jsonl is missing, and the log counts as empty.", events::FOLDER));
+        }
         let mut all = Vec::new();
         for (key, bytes) in self.files.iter().filter(|(key, _)| events::is_month(key)) {
             if let Some(file) = File::open(key, bytes, self.faults) {

@@ -3,7 +3,7 @@
 
 use async_graphql::{
     Name, Positioned, Value, Variables,
-    parser::types::{BaseType, Type, VariableDefinition},
+    parser::types::{BaseType, Selection, SelectionSet, Type, VariableDefinition},
     registry::{MetaInputValue, MetaType, MetaTypeName, Registry},
 };
 pub use async_graphql_value::Value as Literal;
@@ -62,6 +62,21 @@ pub fn coerce(
         variables.insert(name.clone(), value);
     }
     Ok(variables)
+}
+
+/// An argument whose variable has no value takes its default, where the library would pass null.
+pub fn drop_unset_arguments(set: &mut SelectionSet, variables: &Variables) {
+    for selection in &mut set.items {
+        match &mut selection.node {
+            Selection::Field(Positioned { node: field, .. }) => {
+                let is_unset = |value: &_| matches!(value, Literal::Variable(name) if !variables.contains_key(name));
+                field.arguments.retain(|(_, value)| !is_unset(&value.node));
+                drop_unset_arguments(&mut field.selection_set.node, variables);
+            }
+            Selection::InlineFragment(inline) => drop_unset_arguments(&mut inline.node.selection_set.node, variables),
+            Selection::FragmentSpread(_) => {}
+        }
+    }
 }
 
 /// Checks one argument as written. `variable` is told of each variable, the type wanted there, and

@@ -51,9 +51,9 @@ impl Operation {
     }
 
     pub(super) fn into_request(self) -> Request {
-        let mut request = Request::new("").variables(self.variables);
-        request.set_parsed_query(self.plan.document(self.selected));
-        request
+        let mut request = Request::new("");
+        request.set_parsed_query(self.plan.document(self.selected, &self.variables));
+        request.variables(self.variables)
     }
 }
 

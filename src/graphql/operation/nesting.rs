@@ -4,6 +4,12 @@ use super::{QueryLimits, limits::exceeded};
 use crate::base::{Code, Error, Result};
 
 const BLOCK_QUOTE: &[u8] = b"\"\"\"";
+/// Validation copies a name into each error about it, and a document can have thousands of those.
+const LONGEST_WORD: usize = 256;
+
+fn invalid(message: impl Into<String>) -> Error {
+    Error::new(Code::Invalid, message)
+}
 
 pub fn check(text: &str, limits: &QueryLimits) -> Result<()> {
     let is_word = |byte: &u8| byte.is_ascii_alphanumeric() || *byte == b'_';
@@ -12,9 +18,7 @@ pub fn check(text: &str, limits: &QueryLimits) -> Result<()> {
         tokens += usize::from(first.is_ascii_graphic() && !b",#".contains(first));
         rest = match first {
             b'#' => skip_while(after, |byte| !b"\r\n".contains(byte)),
-            b'"' => {
-                skip_string(rest).ok_or_else(|| Error::new(Code::Invalid, "A string in the document is not closed."))?
-            }
+            b'"' => skip_string(rest)?,
             b'{' | b'[' | b'(' => {
                 depth += 1;
                 after
@@ -23,7 +27,11 @@ pub fn check(text: &str, limits: &QueryLimits) -> Result<()> {
                 depth = depth.saturating_sub(1);
                 after
             }
-            _ if is_word(first) => skip_while(after, is_word),
+            _ if is_word(first) => {
+                Some(skip_while(after, is_word)).filter(|beyond| rest.len() - beyond.len() <= LONGEST_WORD).ok_or_else(
+                    || invalid(format!("A name or number in the document is over {LONGEST_WORD} characters.")),
+                )?
+            }
             _ => after,
         };
         if depth > limits.max_nesting {
@@ -46,17 +54,21 @@ fn skip_while(bytes: &[u8], skips: impl Fn(&u8) -> bool) -> &[u8] {
 
 /// What follows the string that `bytes` starts with. An unclosed one must be refused here: the parser
 /// would read `"""` as two strings instead, and then meet brackets that were never counted.
-fn skip_string(bytes: &[u8]) -> Option<&[u8]> {
+fn skip_string(bytes: &[u8]) -> Result<&[u8]> {
     let quote = if bytes.starts_with(BLOCK_QUOTE) { BLOCK_QUOTE } else { b"\"" };
     let mut rest = &bytes[quote.len()..];
     loop {
         if let Some(after) = rest.strip_prefix(quote) {
-            return Some(after);
+            return Ok(after);
         }
-        rest = match rest.split_first()? {
-            (b'\\', after) if quote == BLOCK_QUOTE => after.strip_prefix(quote).unwrap_or(after),
-            (b'\\', after) => after.get(1..)?,
-            (_, after) => after,
+        rest = match rest {
+            [] => return Err(invalid("A string in the document is not closed.")),
+            // The parser would leave the backslash in the text.
+            [b'\\', after @ ..] if quote == BLOCK_QUOTE && after.starts_with(quote) => {
+                return Err(invalid(r#"A block string cannot hold \""" here. Send that text in a variable."#));
+            }
+            [b'\\', _, after @ ..] if quote != BLOCK_QUOTE => after,
+            [_, after @ ..] => after,
         };
     }
 }
@@ -75,7 +87,7 @@ mod tests {
     /// Strings and comments that are full of brackets and quotes, and now and then a stray piece of one.
     fn argument() -> impl Strategy<Value = String> {
         let whole = prop::sample::select(
-            &[r#""]]""#, r#""\"[""#, r#""\\""#, r#""""]"]\"""[""""#, "#]]\"\n1", "#\"\"\"\r2", r#""""#][..],
+            &[r#""]]""#, r#""\"[""#, r#""\\""#, r#""""]"]\""[""""#, "#]]\"\n1", "#\"\"\"\r2", r#""""#][..],
         );
         let stray = prop::sample::select(&["\"", "\"\"\"", "\\", "#", "\n", "[", "]", "é"][..]);
         prop_oneof![12 => whole, 1 => stray].prop_map(str::to_owned).prop_recursive(8, 40, 3, |inner| {
@@ -94,7 +106,7 @@ mod tests {
             let Selection::Field(field) = &document.operations.iter().next().unwrap().1.node.selection_set.node.items[0].node else { unreachable!() };
             let depth = 2 + depth_of(&field.node.arguments[0].1.node.clone().into_json().unwrap());
             prop_assert!(!passes(depth - 1));
-            // Only text that the parser accepts by splitting an unclosed block string is refused at its own depth.
+            // Only a block string that the parser would misread is refused at its own depth.
             prop_assert!(passes(depth) || !passes(usize::MAX));
         }
 

@@ -157,13 +157,17 @@ impl Plan {
     }
 
     /// A document of this one operation.
-    pub fn document(&self, selected: Option<Positioned<SelectionSet>>) -> ExecutableDocument {
+    pub fn document(&self, selected: Option<Positioned<SelectionSet>>, variables: &Variables) -> ExecutableDocument {
         let OperationDefinition { ty, variable_definitions, selection_set, .. } = &self.flat;
+        let mut selected = selected.unwrap_or_else(|| selection_set.clone());
+        if variables.len() < variable_definitions.len() {
+            inputs::drop_unset_arguments(&mut selected.node, variables);
+        }
         let operation = OperationDefinition {
             ty: *ty,
             variable_definitions: variable_definitions.clone(),
             directives: Vec::new(),
-            selection_set: selected.unwrap_or_else(|| selection_set.clone()),
+            selection_set: selected,
         };
         let operations = DocumentOperations::Single(Positioned::new(operation, selection_set.pos));
         ExecutableDocument { operations, fragments: HashMap::new() }

@@ -88,7 +88,7 @@ impl<K: Key, V: Loaded> BatchFn<K, Result<Option<V>>> for Fetcher<K, V> {
 /// Loads `key` through `fetch`, in one call for all the keys that this level of the response asks for.
 pub async fn batch<K: Key, V: Loaded>(ctx: &Context<'_>, fetch: impl Fetch<K, V>, key: K) -> Result<Option<V>> {
     let session = Session::of(ctx)?;
-    session.edges.of(fetch)?.load(&session.reads, key).await
+    session.edges.of(fetch)?.load(&session.reads, key).await.map_err(|error| error.at(ctx))
 }
 
 /// [`batch`], for an edge that a foreign key guarantees.

@@ -14,6 +14,7 @@ async fn a_file_is_taken_whole_with_its_write_ahead_log_and_left_as_it_was() {
         r#"CREATE TABLE "their ""own""" (a); INSERT INTO "their ""own""" VALUES (x'00ff');
            INSERT INTO reciters (reciter_id, name_en) VALUES ('early', 'Early');
            INSERT INTO catalog_aliases (kind, old, new, ts) VALUES ('unheard of', 'a', 'b', '2026-01-01T00:00:00Z');
+           PRAGMA foreign_keys = OFF; INSERT INTO guide_views VALUES ('a', 'nobody', '2026-01-01T00:00:00Z');
            UPDATE db_meta SET value = '41'"#,
     );
     let mut writer = SqliteConnection::establish(file.path().to_str().unwrap()).unwrap();

@@ -115,6 +115,27 @@ async fn force_supersedes_a_running_server_and_what_it_replaced_can_be_restored(
     assert_eq!(before.column("SELECT reciter_id FROM reciters ORDER BY 1"), ["replaced", "undisturbed"]);
 }
 
+#[tokio::test]
+async fn force_revives_no_revoked_token_and_reuses_no_log_seq() {
+    let site = Site::new();
+    let server = Process::serve(&mut site.command()).await;
+    let made =
+        server.operator().query(r#"mutation { tokenCreate(input: { name: "N" }) { secret token { id } } }"#).await;
+    assert_eq!(site.run(&["backup", "restore", "--output=old.db"]).code, 0);
+    let revoke = "mutation($id: ID!) { tokenRevoke(id: $id) { __typename } }";
+    server.operator().ok(revoke, made["tokenCreate"]["token"].clone()).await;
+    server.operator().add_reciter("replaced").await;
+    let last = server.operator().query("{ logSeq }").await["logSeq"].as_i64().unwrap();
+    drop(server);
+
+    site.import(&["--from=old.db", "--force"]);
+    let server = Process::serve(&mut site.command()).await;
+    let holder = server.operator().bearing(made["tokenCreate"]["secret"].as_str().unwrap());
+    assert_eq!(holder.send("{ dbSeq }", json!({})).await.code(), "UNAUTHENTICATED");
+    server.operator().add_reciter("later").await;
+    assert_eq!(server.operator().query("{ logSeq }").await["logSeq"], last + 1);
+}
+
 #[test]
 fn a_source_that_holds_no_site_is_refused() {
     let site = Site::new();
@@ -122,7 +143,10 @@ fn a_source_that_holds_no_site_is_refused() {
     fs::write(site.path("blank.db"), SqliteFile::of(&[]).with("CREATE TABLE t (a); DROP TABLE t").bytes()).unwrap();
     fs::write(site.path("other.db"), SqliteFile::of(&[]).with("CREATE TABLE t (a)").bytes()).unwrap();
     fs::write(site.path("cut.db"), &SqliteFile::version_25().bytes()[..50_000]).unwrap();
+    fs::create_dir_all(site.path("unrelated/activity")).unwrap();
+    fs::write(site.path("unrelated/activity/state.json"), r#"{"lastRun":"today"}"#).unwrap();
     let cases = [
+        ("--from=unrelated", "hold no role, catalogue entry or event"),
         ("--dry-run", "bucket does not exist"),
         ("--from=nowhere", "nowhere does not exist"),
         ("--from=.", "holds no JSON store"),

@@ -128,3 +128,12 @@ fn orphans_are_refused_unless_they_may_be_left_out() {
     let counts = "VALUES ((SELECT count(*) FROM delivery_states)), ((SELECT count(*) FROM requests))";
     assert_eq!(site.mirror().column(counts), ["4", "4"]);
 }
+
+#[test]
+fn a_missing_log_is_noted_and_a_missing_catalogue_is_named() {
+    let site = Site::new();
+    fs::remove_dir_all(site.path("stores/audit")).unwrap();
+    assert!(site.import(&["--from=stores", "--dry-run"]).contains("audit/YYYY-MM.jsonl is missing"));
+    fs::remove_dir_all(site.path("stores/catalog")).unwrap();
+    assert!(site.refused(&["--from=stores", "--allow-orphans"]).contains(&format!("{CATALOG}: It is missing")));
+}

@@ -68,6 +68,9 @@ async fn wrong_tokens_are_limited_without_locking_users_out() {
     }
     assert_eq!(answers, ["401", "401", "429 --failed-auth-rate 30"]);
     assert_eq!(outcome(read(&app.operator())).await, answers[2], "a right guess must look like a wrong one");
+    for guesser in [app.operator(), app.anonymous().bearing("wrong")] {
+        assert_eq!(guesser.request(reqwest::Method::GET, "/healthz").send().await.unwrap().status(), 200);
+    }
     assert_eq!([outcome(read(&amina)).await, outcome(read(&app.anonymous())).await], ["200", "200"]);
     app.advance(Duration::from_secs(30));
     assert_eq!(outcome(read(&app.operator())).await, "200");
