@@ -53,7 +53,7 @@ impl Meter {
 }
 
 impl super::Error {
-    pub const PATH: &str = "path";
+    pub const PATH: &str = "responsePath";
 
     /// Notes where in the response it arose. The library cuts its own note short as an error passes through a list.
     #[cold]

@@ -1,9 +1,9 @@
 //! Becoming the log's one writer.
 
-use std::{fs, path::Path, time::Duration};
+use std::{convert::Infallible, fs, path::Path, time::Duration};
 
 use anyhow::{Context, Result, anyhow, ensure};
-use tokio::time::Instant;
+use tokio::time::{Instant, sleep};
 
 use super::{
     Changes, Identity, ReplicaSettings, Stamp, blocking,
@@ -20,6 +20,8 @@ use crate::bucket::{Blob, Condition, Put};
 const LOSSES_BEFORE_ASKING: u32 = 3;
 /// Longer than a busy writer takes to notice a request to yield and to finish its pause.
 const ASK_AGAIN_AFTER: Duration = Duration::from_secs(4);
+/// Shorter than its pause.
+const RENEW_EVERY: Duration = Duration::from_secs(1);
 
 /// The log, fenced: no earlier writer can add to it.
 pub struct Takeover {
@@ -161,7 +163,12 @@ async fn race_for_fence(log: &Log, settings: &ReplicaSettings, mut state: Restor
             return Ok((state.apply(object.clone()).await?, Fence { slot, object }));
         };
         contender.lost(log).await;
-        state = state.apply(theirs).await?.catch_up(log, 0).await?;
+        // A writer that is quicker than our catching up would otherwise stay ahead for ever.
+        state = tokio::select! {
+            biased;
+            caught_up = async { state.apply(theirs).await?.catch_up(log, 0).await } => caught_up?,
+            never = keep_writer_paused(log) => match never {},
+        };
     }
 }
 
@@ -176,13 +183,24 @@ impl Contender {
     pub async fn lost(&mut self, log: &Log) {
         self.losses += 1;
         if self.losses >= LOSSES_BEFORE_ASKING && self.asked.is_none_or(|asked| asked.elapsed() > ASK_AGAIN_AFTER) {
-            tracing::info!("another server is writing; asking it to pause");
-            let request = log.random.id("").into_bytes().into();
-            if let Err(cause) = log.bucket.put(YIELD_KEY, request, Condition::Always).await {
-                tracing::warn!(%cause, "cannot ask the other server to pause");
-            }
+            ask_for_pause(log).await;
             self.asked = Some(Instant::now());
         }
+    }
+}
+
+async fn ask_for_pause(log: &Log) {
+    tracing::info!("another server is writing; asking it to pause");
+    let request = log.random.id("").into_bytes().into();
+    if let Err(cause) = log.bucket.put(YIELD_KEY, request, Condition::Always).await {
+        tracing::warn!(%cause, "cannot ask the other server to pause");
+    }
+}
+
+async fn keep_writer_paused(log: &Log) -> Infallible {
+    loop {
+        sleep(RENEW_EVERY).await;
+        ask_for_pause(log).await;
     }
 }
 

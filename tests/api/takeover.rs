@@ -1,8 +1,12 @@
 //! Starting on a bucket that is in use, damaged or unfit.
 
-use std::{sync::atomic::Ordering::SeqCst, time::Duration};
+use std::{
+    sync::{Arc, atomic::Ordering::SeqCst},
+    time::Duration,
+};
 
 use parking_lot::Mutex;
+use tokio::sync::Notify;
 
 use crate::support::*;
 
@@ -19,6 +23,24 @@ async fn a_second_server_takes_over_from_a_busy_one_and_loses_no_write_of_either
     new.operator().add_reciter("new").await;
     acknowledged.lock().push("new".into());
     new.restart_on_empty_disk().await.operator().assert_has_reciters(&acknowledged.into_inner()).await;
+}
+
+#[tokio::test]
+async fn a_server_that_is_slow_to_catch_up_keeps_the_writer_paused_from_its_first_loss() {
+    let old = TestApp::start().await;
+    let fence = Arc::new(Notify::new());
+    old.bucket.script("db/log/0000/", Fault::Hold(fence.clone()));
+    let (new, ()) = tokio::join!(old.another().start(), async {
+        eventually("its fence is on the way", async || old.bucket.script_is_done()).await;
+        old.operator().add_reciter("old").await;
+        *old.bucket.list_latency.lock() = Duration::from_secs(4);
+        fence.notify_one();
+        eventually("it asks", async || old.bucket.object("db/yield").is_some()).await;
+        *old.bucket.list_latency.lock() = Duration::ZERO;
+        let first = old.bucket.object("db/yield");
+        eventually("it asks again", async || old.bucket.object("db/yield") != first).await;
+    });
+    assert_eq!(new.operator().reciter_slugs().await, ["old"]);
 }
 
 #[tokio::test]

@@ -25,7 +25,7 @@ impl SqliteFiles {
     pub fn faults(file: &Path) -> Result<Vec<String>> {
         let connection = &mut open(file, Access::Offline)?;
         let damage = "* FROM pragma_integrity_check WHERE integrity_check != 'ok'";
-        let orphans = "printf('%s has %d rows that name no row of %s', \"table\", count(*), parent)
+        let orphans = "printf('Rows of %s that name no row of %s: %d', \"table\", parent, count(*))
                        FROM pragma_foreign_key_check GROUP BY \"table\", parent";
         let mut lines = |query| diesel::select(sql::<Text>(query)).load::<String>(connection);
         Ok([lines(damage)?, lines(orphans)?].concat())

@@ -40,6 +40,8 @@ pub struct FakeBucket {
     pub down: AtomicBool,
     pub ignores_conditions: AtomicBool,
     pub latency: Mutex<Duration>,
+    /// What a listing takes besides.
+    pub list_latency: Mutex<Duration>,
 }
 
 impl FakeBucket {
@@ -158,6 +160,10 @@ impl Bucket for FakeBucket {
 
     async fn list(&self, prefix: &str, after: Option<&str>) -> Result<Vec<Entry>> {
         self.reach().await?;
+        let latency = *self.list_latency.lock();
+        if !latency.is_zero() {
+            tokio::time::sleep(latency).await;
+        }
         let objects = self.objects.lock();
         let listed = objects.iter().filter(|(key, _)| key.starts_with(prefix) && Some(key.as_str()) > after);
         Ok(listed.map(|(key, (bytes, _))| Entry { key: key.clone(), size: bytes.len() as u64 }).collect())

@@ -59,7 +59,8 @@ async fn clients_that_do_not_read_hold_back_only_themselves() {
         |number| format!(r#"a{number}: reciterAdd(input: {{ slug: "r_{number}", nameEn: "R" }}) {{ __typename }} "#);
     app.operator().query(&format!("mutation {{ {} }}", (0..100).map(add).collect::<String>())).await;
     // More streams than there are read connections, and far more bytes than the kernel buffers.
-    let large = format!("subscription {{ transitionAdded(afterSeq: 0) {{ {}: seq }} }}", "a".repeat(50_000));
+    let fields: String = (0..200).map(|number| format!("a{number:0250}: seq ")).collect();
+    let large = format!("subscription {{ transitionAdded(afterSeq: 0) {{ {fields} }} }}");
     let (mut socket, before) = (app.operator().socket().await, app.app.db().statement_count());
     for id in 0..20 {
         socket.start(&id.to_string(), &large).await;
