@@ -4,14 +4,14 @@ Fails if one gets the wrong answer or takes too long, or if an ordinary query th
 """
 
 import json
+import multiprocessing
 import resource
 import sys
-import threading
 import time
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from dataclasses import dataclass
+from multiprocessing.connection import Connection
 from typing import Any
 from urllib.parse import quote
 
@@ -108,26 +108,28 @@ def send(server: Server, hazard: Hazard, repeat: int) -> float:
     return elapsed * 1000
 
 
-def keep_asking(server: Server, done: threading.Event) -> list[float]:
+def keep_asking(server: Server, parent: Connection) -> None:
+    """Sends back its times when told to stop. It has its own process, so that building a hazard does not delay it."""
     times: list[float] = []
-    while not done.wait(0.002):
+    while not parent.poll(0.002):
         began = time.monotonic()
         server.call(ORDINARY, token=None)
         times.append((time.monotonic() - began) * 1000)
-    return times
+    parent.send(times)
 
 
 def main() -> None:
-    binary, done = arguments(__doc__).parse_args().binary, threading.Event()
+    binary = arguments(__doc__).parse_args().binary
     # The server inherits it.
     resource.setrlimit(resource.RLIMIT_DATA, (CAP_MB * MB, CAP_MB * MB))
-    with scratch() as folder, serve(binary, folder, "--demo") as server, ThreadPoolExecutor(1) as pool:
-        ordinary = pool.submit(keep_asking, server, done)
-        try:
-            slowest = {each.name: max(send(server, each, repeat) for repeat in range(REPEATS)) for each in hazards()}
-        finally:
-            done.set()
-        slowest[f"{len(ordinary.result())} ordinary queries meanwhile"] = max(ordinary.result())
+    with scratch() as folder, serve(binary, folder, "--demo") as server:
+        asker, parent = multiprocessing.Pipe()
+        multiprocessing.get_context("fork").Process(target=keep_asking, args=(server, parent), daemon=True).start()
+        parent.close()
+        slowest = {each.name: max(send(server, each, repeat) for repeat in range(REPEATS)) for each in hazards()}
+        asker.send("stop")
+        ordinary = asker.recv()
+        slowest[f"{len(ordinary)} ordinary queries meanwhile"] = max(ordinary)
         peak = server.peak_memory_mb()
     table(["Request", "Slowest ms"], [(name, f"{ms:.1f}") for name, ms in slowest.items()])
     print(f"Peak memory: {peak:.0f} MB")

@@ -130,7 +130,7 @@ def main() -> None:
     parser.add_argument("--runs", type=int, default=3)
     options = parser.parse_args()
     with harness.scratch() as folder:
-        given = {store.name: store.resolve() for store in options.stores}
+        given = {str(store): store.resolve() for store in options.stores}
         stores = given or {f"scale {scale}": apart(generate, folder / str(scale), scale) for scale in options.scales}
         rows = [row(options.binary, name, store, options.runs) for name, store in stores.items()]
     harness.table(["Stores", "Size (MB)", "Import (s)", "Peak memory (MB)", "Python floor (s)"], rows)

@@ -61,6 +61,7 @@ def graphql(server: Server, query: str, connections: int, seconds: int, **header
 def delayed(port: int, seconds: float) -> int:
     """Starts a proxy to a loopback port that holds all that is sent to it for `seconds`. Returns its port."""
     loop = asyncio.new_event_loop()
+    relays: set[object] = set()
 
     async def pipe(source: asyncio.StreamReader, target: asyncio.StreamWriter, delay: float) -> None:
         try:
@@ -70,6 +71,8 @@ def delayed(port: int, seconds: float) -> int:
             loop.call_later(delay, target.close)
 
     async def relay(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        # The loop holds its tasks only weakly.
+        relays.add(asyncio.current_task())
         far_reader, far_writer = await asyncio.open_connection("127.0.0.1", port)
         await asyncio.gather(pipe(reader, far_writer, seconds), pipe(far_reader, writer, 0), return_exceptions=True)
 

@@ -32,7 +32,7 @@ pub struct Api {
     pub(super) db: Db,
     planner: Planner,
     runner: Arc<Runner>,
-    slow_lane: SlowLane,
+    slow_lane: Arc<SlowLane>,
 }
 
 /// What goes with a query to whichever thread runs it.
@@ -49,12 +49,13 @@ impl Api {
         let schema = roots::builder().validation_mode(ValidationMode::Fast).data(limits.clone()).data(library).finish();
         let (answers, too_costly) = (Answers::new(limits.answer_cache), Arc::new(limits.too_costly()));
         let runner = Arc::new(Runner { schema: schema.clone(), limits, answers, too_costly });
-        Self { schema, db, planner: Planner::new(), runner, slow_lane: SlowLane::new() }
+        let slow_lane = Arc::new(SlowLane::new());
+        Self { schema, db, planner: Planner::new(slow_lane.clone()), runner, slow_lane }
     }
 
     /// Parses, bounds and validates a request. `Err` holds the `errors` of a response without `data`.
-    pub fn prepare(&self, request: Request) -> Result<Operation, Vec<ServerError>> {
-        self.planner.prepare(request, &self.runner.limits).map_err(|mut refusals| {
+    pub async fn prepare(&self, request: Request) -> Result<Operation, Vec<ServerError>> {
+        self.planner.prepare(request, &self.runner.limits).await.map_err(|mut refusals| {
             for refusal in &mut refusals {
                 errors::stamp(refusal);
             }

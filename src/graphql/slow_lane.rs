@@ -1,4 +1,4 @@
-//! Costly queries run on threads of their own, a few at a time, so that they cannot stall cheap ones.
+//! Costly queries and long documents run on threads of their own, a few at a time, so that they cannot stall cheap ones.
 
 use std::sync::LazyLock;
 

@@ -25,6 +25,7 @@ const YIELD_PAUSE: Duration = Duration::from_secs(2);
 const LONGEST_CHECK: Duration = Duration::from_secs(2);
 /// Larger batches are compressed off the async threads.
 const MOST_PAGES_INLINE: usize = 64;
+const LONGEST_GATHERING: Duration = Duration::from_millis(25);
 
 const TAKEN_OVER: &str = "another server has taken over the bucket";
 
@@ -94,11 +95,16 @@ impl Pusher<'_> {
             }
             return Some(Phase::Superseded(TAKEN_OVER.into()));
         }
-        replica.metrics().push(began.elapsed());
+        let (took, answered) = (began.elapsed(), head.db_seq - self.head.db_seq);
+        replica.metrics().push(took);
         self.head = head;
         // First, so that a copy asked for after the announcement holds this slot.
         self.shadow.apply(head.slot, object.clone()).await;
+        let expected = replica.backlog().db_seq + answered;
         replica.batch_landed(head.db_seq, object.size());
+        // Clients that have just been answered often write again at once. Without this wait they would just miss
+        // the next slot, and every write would take two pushes. A lone client ends it with its own next write.
+        timeout((took / 2).min(LONGEST_GATHERING), replica.wait_for_commit(expected)).await.ok();
         None
     }
 

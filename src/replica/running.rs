@@ -197,6 +197,12 @@ impl Replica {
         }
     }
 
+    pub(super) async fn wait_for_commit(&self, db_seq: u64) {
+        while self.queue.lock().db_seq < db_seq {
+            self.arrived.notified().await;
+        }
+    }
+
     pub(super) fn take_batch(&self) -> Option<Batch> {
         let mut queue = self.queue.lock();
         let batch = queue.pending.take()?;

@@ -22,9 +22,11 @@ use quick_cache::{Weighter, sync::Cache};
 pub use limits::QueryLimits;
 
 use self::{persisted::PersistedQueries, plan::Plan, validator::Validator};
-use super::errors::server_error;
+use super::{errors::server_error, slow_lane::SlowLane};
 
 const PLAN_CAPACITY: u64 = 16 << 20;
+/// A document of more bytes may take milliseconds to parse, so it is planned in the slow lane.
+const LONG_DOCUMENT: usize = 4096;
 
 /// A request that has passed every check that can be made before it runs.
 pub struct Operation {
@@ -70,28 +72,35 @@ impl Weighter<PlanKey, Arc<Plan>> for BySize {
 }
 
 pub struct Planner {
-    validator: Validator,
+    validator: Arc<Validator>,
+    slow_lane: Arc<SlowLane>,
     persisted: PersistedQueries,
     plans: Cache<PlanKey, Arc<Plan>, BySize>,
 }
 
 impl Planner {
-    pub fn new() -> Self {
+    pub fn new(slow_lane: Arc<SlowLane>) -> Self {
         let plans = Cache::with_weighter(256, PLAN_CAPACITY, BySize);
-        Self { validator: Validator::new(), persisted: PersistedQueries::new(), plans }
+        Self { validator: Arc::new(Validator::new()), slow_lane, persisted: PersistedQueries::new(), plans }
     }
 
-    pub fn prepare(&self, mut request: Request, limits: &QueryLimits) -> Result<Operation, Vec<ServerError>> {
+    pub async fn prepare(&self, mut request: Request, limits: &QueryLimits) -> Result<Operation, Vec<ServerError>> {
         self.persisted.resolve(&mut request)?;
         let key = (request.query, request.operation_name.filter(|name| !name.is_empty()));
         let plan = match self.plans.get(&key) {
             Some(plan) => plan,
             None => {
-                let plan = Arc::new(Plan::new(&key.0, key.1.as_deref(), &self.validator, limits)?);
+                let plan = Arc::new(Box::pin(self.plan(key.clone(), limits.clone())).await?);
                 self.plans.insert(key, plan.clone());
                 plan
             }
         };
         Ok(plan.bind(request.variables, self.validator.types(), limits).map_err(server_error)?)
+    }
+
+    async fn plan(&self, (text, name): PlanKey, limits: QueryLimits) -> Result<Plan, Vec<ServerError>> {
+        let (is_long, validator) = (text.len() > LONG_DOCUMENT, self.validator.clone());
+        let plan = move || Plan::new(&text, name.as_deref(), &validator, &limits);
+        if is_long { self.slow_lane.run(async move { Ok(plan()) }).await.map_err(server_error)? } else { plan() }
     }
 }

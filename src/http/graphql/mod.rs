@@ -101,7 +101,8 @@ async fn answer(
         Some(key) => WriteTerms::keyed(key.to_str().unwrap_or_default(), &request)?,
         None => WriteTerms::default(),
     };
-    let operation = services.api.prepare(request).map_err(|errors| Refusal::Invalid(json!({ "errors": errors })))?;
+    let operation =
+        services.api.prepare(request).await.map_err(|errors| Refusal::Invalid(json!({ "errors": errors })))?;
     let is_post = head.method == Method::POST;
     match operation.kind() {
         OperationType::Mutation if !is_post => {

@@ -1,17 +1,14 @@
 //! The operations of one socket. Each runs in a task of its own, so a blocked socket never suspends one that is
 //! holding a database connection.
 
-use std::{
-    panic::{AssertUnwindSafe, catch_unwind},
-    sync::Arc,
-};
+use std::{panic::AssertUnwindSafe, sync::Arc};
 
 use async_graphql::{Data, Executor, Request, Response, Value, parser::types::OperationType};
 use futures_util::{
     FutureExt, StreamExt,
     stream::{self, BoxStream},
 };
-use tokio::sync::mpsc;
+use tokio::sync::{mpsc, oneshot};
 use tokio_util::task::{AbortOnDropHandle, TaskTracker};
 use tracing::Instrument;
 
@@ -79,16 +76,24 @@ impl Operations {
             Some(Value::String(key)) => WriteTerms::keyed(key, &request)?,
             Some(_) => return Err(Error::invalid("idempotencyKey", "must be a string.")),
         };
-        let operation = match self.services.api.prepare(request) {
-            Ok(operation) => operation,
-            Err(errors) => return Ok(stream::iter([Response::from_errors(errors)]).boxed()),
-        };
-        let owed = (operation.kind() != OperationType::Subscription).then(|| self.unanswered.token());
-
+        // The stream keeps the debt until it is dropped, unless this turns out to be a subscription.
+        let (debt, (owe, owed)) = (self.unanswered.token(), oneshot::channel());
         let (responses, mut received) = mpsc::channel(1);
         let (own, asker) = (self.clone(), Asker { caller, no_cache: false, writes });
         let work = async move {
-            let outcome = AssertUnwindSafe(own.run(operation, asker, &responses)).catch_unwind().await;
+            let answering = async {
+                let prepared = own.services.api.prepare(request).await;
+                match &prepared {
+                    Ok(operation) if operation.kind() == OperationType::Subscription => drop(debt),
+                    _ => drop(owe.send(debt)),
+                }
+                match prepared {
+                    Ok(operation) => own.run(operation, asker, &responses).await?,
+                    Err(errors) => drop(responses.send(Response::from_errors(errors)).await),
+                }
+                Ok(())
+            };
+            let outcome = AssertUnwindSafe(answering).catch_unwind().await;
             if let Err(error) = outcome.unwrap_or_else(|_| Err(Error::internal("an operation panicked"))) {
                 responses.send(error_response(error)).await.ok();
             }
@@ -132,8 +137,7 @@ impl Executor for Operations {
 
     fn execute_stream(&self, request: Request, connection: Option<Arc<Data>>) -> BoxStream<'static, Response> {
         let caller = connection.and_then(|data| data.get(&std::any::TypeId::of::<Caller>())?.downcast_ref().cloned());
-        let started = catch_unwind(AssertUnwindSafe(|| self.start(request, caller.unwrap_or(Caller::Anonymous))));
-        let started = started.unwrap_or_else(|_| Err(Error::internal("an operation panicked")));
+        let started = self.start(request, caller.unwrap_or(Caller::Anonymous));
         started.unwrap_or_else(|refusal| stream::iter([error_response(refusal)]).boxed())
     }
 }
