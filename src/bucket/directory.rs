@@ -87,7 +87,8 @@ impl DirectoryBucket {
         prefix: &str,
         found: &mut Vec<Entry>,
     ) -> io::Result<()> {
-        for entry in tolerate(ErrorKind::NotFound, fs::read_dir(self.root.join(folder)))?.into_iter().flatten() {
+        let listing = if_present(&self.root.join(folder.trim_end_matches('/')), |path| path.read_dir())?;
+        for entry in listing.into_iter().flatten() {
             let entry = entry?;
             let key = format!("{folder}{}", entry.file_name().to_string_lossy());
             if key == STAGING || !key.starts_with(prefix) {
@@ -96,7 +97,7 @@ impl DirectoryBucket {
             if entry.file_type()?.is_dir() {
                 self.walk(&format!("{key}/"), wanted, prefix, found)?;
             } else if wanted(&key)
-                && let Some(metadata) = tolerate(ErrorKind::NotFound, fs::metadata(entry.path()))?
+                && let Some(metadata) = if_present(&entry.path(), |path| path.metadata())?
             {
                 found.push(Entry { key, size: metadata.len() });
             }
@@ -112,8 +113,16 @@ fn tolerate<T>(expected: ErrorKind, outcome: io::Result<T>) -> io::Result<Option
     }
 }
 
+/// A link to nothing is a fault: taking it for an absent object would lose that object in silence.
+fn if_present<T>(path: &Path, read: impl FnOnce(&Path) -> io::Result<T>) -> io::Result<Option<T>> {
+    match tolerate(ErrorKind::NotFound, read(path))? {
+        None if path.is_symlink() => Err(io::Error::other(format!("{} is a link to nothing", path.display()))),
+        found => Ok(found),
+    }
+}
+
 fn open_with_etag(path: &Path) -> io::Result<Option<(File, ETag)>> {
-    let Some(mut file) = tolerate(ErrorKind::NotFound, File::open(path))? else { return Ok(None) };
+    let Some(mut file) = if_present(path, |path| File::open(path))? else { return Ok(None) };
     let etag = ETag(digest(&mut file)?);
     file.rewind()?;
     Ok(Some((file, etag)))
@@ -128,7 +137,7 @@ impl Bucket for DirectoryBucket {
 
     async fn peek(&self, key: &str, length: u64) -> Result<Option<Vec<u8>>> {
         self.blocking(key, move |bucket, key| {
-            let (file, mut start) = (tolerate(ErrorKind::NotFound, File::open(bucket.root.join(key)))?, Vec::new());
+            let (file, mut start) = (if_present(&bucket.root.join(key), |path| File::open(path))?, Vec::new());
             file.map(|file| file.take(length).read_to_end(&mut start).map(|_| start)).transpose()
         })
         .await

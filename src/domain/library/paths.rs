@@ -150,6 +150,11 @@ impl RootPath {
         self.components().next().is_some_and(|top| [INCOMING, ARTIFACTS, TRASH, MARKER].contains(&top))
     }
 
+    /// Of the library's own places, only `incoming` is where recordings are acquired.
+    pub fn can_be_source(&self) -> bool {
+        *self != Self::root() && (!self.is_reserved() || self.0.starts_with(&format!("{INCOMING}/")))
+    }
+
     /// The same for two paths that differ only in how their letters are composed.
     pub fn composed(&self) -> String {
         self.0.nfc().collect()

@@ -122,6 +122,12 @@ pub fn import_legacy(tx: &mut Tx, library: &Library, legacy: Legacy) -> Result<I
 fn import_item(tx: &mut Tx, library: &Library, folders: &[Folder], path: RootPath, legacy: LegacyItem) -> Result<()> {
     let refusal =
         |problem| Error::invalid("json", format!("gives the item {} {problem}", text::excerpt(path.as_str())));
+    if !path.can_be_source() {
+        return Err(refusal("a `source_path` that the library keeps for itself. Give the recording's own path."));
+    }
+    if legacy.duration_seconds.is_some_and(|seconds| seconds < 0.0) {
+        return Err(refusal("a negative `duration_seconds`. Correct it, or leave it out."));
+    }
     let sha256 = legacy.sha256.map(|hash| hash.to_ascii_lowercase());
     if sha256.as_ref().is_some_and(|hash| !hex::decode(hash).is_ok_and(|bytes| bytes.len() == 32)) {
         return Err(refusal("a `sha256` that is not 64 hex digits. Correct it, or leave it out."));

@@ -137,3 +137,16 @@ fn a_missing_log_is_noted_and_a_missing_catalogue_is_named() {
     fs::remove_dir_all(site.path("stores/catalog")).unwrap();
     assert!(site.refused(&["--from=stores", "--allow-orphans"]).contains(&format!("{CATALOG}: It is missing")));
 }
+
+#[test]
+fn a_link_to_nothing_is_not_taken_for_an_absent_store() {
+    for name in [STATES, "audit/2019-01.jsonl", "audit"] {
+        let site = Site::new();
+        let link = site.path("stores").join(name);
+        fs::rename(&link, site.path("elsewhere")).ok();
+        std::os::unix::fs::symlink("gone", link).unwrap();
+        let ran = site.run(&["import", "--from=stores"]);
+        assert!(ran.code == 1 && ran.err.contains(&format!("{name} is a link to nothing")), "{}", ran.err);
+        assert!(!site.path("inspector-data").exists());
+    }
+}

@@ -80,6 +80,19 @@ async fn a_legacy_list_with_a_duplicate_a_nested_pair_and_a_dead_directory_is_re
 }
 
 #[tokio::test]
+async fn a_legacy_item_that_cannot_be_a_recording_is_refused() {
+    let app = idle().start().await;
+    let listing = |item| json!({ "json": json!({ "media_folders": [], "items": [item] }).to_string() });
+    let misplaced = [".", ".media-root", "incoming", "artifacts/a/audio.wav", "_trash/1.mp3"];
+    let negative = json!({ "source_path": "1.mp3", "duration_seconds": -1 });
+    for item in misplaced.map(|path| json!({ "source_path": path })).into_iter().chain([negative]) {
+        assert_eq!(app.operator().send(IMPORT, listing(item.clone())).await.code(), "INVALID", "{item}");
+    }
+    let uploaded = listing(json!({ "source_path": "incoming/a/1.mp3" }));
+    assert_eq!(app.operator().ok(IMPORT, uploaded).await["folderImport"]["itemCount"], 1);
+}
+
+#[tokio::test]
 async fn the_cutover_keeps_snapshots_byte_for_byte_and_is_safe_to_repeat() {
     let app = with_packs(idle()).await;
     let snapshot = r#"{ "vocabulary":  ["\u0633"],"name": "old", "weight": 1.50 }"#;
