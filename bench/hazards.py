@@ -9,7 +9,8 @@ import resource
 import sys
 import time
 from collections.abc import Callable
-from contextlib import closing, suppress
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from dataclasses import dataclass
 from multiprocessing.connection import Connection
 from typing import Any
@@ -94,13 +95,13 @@ def hazards() -> list[Hazard]:
 def send(server: Server, hazard: Hazard, repeat: int) -> float:
     """The milliseconds until the wanted answer."""
     text = hazard.body.replace("@N@", str(repeat)).encode()
-    method, path, body = ("GET", f"?query={quote(text)}", None) if hazard.by_get else ("POST", "", text)
+    method, path, body = ("GET", f"?query={quote(text)}", b"") if hazard.by_get else ("POST", "", text)
     headers = {"content-type": hazard.content_type, "authorization": f"Bearer {OPERATOR_TOKEN}"}
-    with closing(server.connect()) as connection:
+    with closing(server.connect()) as connection, ThreadPoolExecutor(1) as sender:
         began = time.monotonic()
-        # The server may answer and hang up before it has been sent everything.
-        with suppress(ConnectionError):
-            connection.request(method, f"/graphql{path}", body, headers)
+        connection.request(method, f"/graphql{path}", headers=headers | {"content-length": str(len(body))})
+        # Like curl, it listens while it sends, since a refusal may come before the body has gone.
+        sender.submit(connection.sock.sendall, body)
         response = connection.getresponse()
         answer, elapsed = json.load(response), time.monotonic() - began
     if not hazard.is_wanted(response.status, answer):
