@@ -150,9 +150,10 @@ impl RootPath {
         self.components().next().is_some_and(|top| [INCOMING, ARTIFACTS, TRASH, MARKER].contains(&top))
     }
 
-    /// Of the library's own places, only `incoming` is where recordings are acquired.
+    /// Two reserved places can: uploads lie in `incoming`, and an old download may live on in `artifacts`.
     pub fn can_be_source(&self) -> bool {
-        *self != Self::root() && (!self.is_reserved() || self.0.starts_with(&format!("{INCOMING}/")))
+        *self != Self::root()
+            && (!self.is_reserved() || matches!(self.0.split_once('/'), Some((INCOMING | ARTIFACTS, _))))
     }
 
     /// The same for two paths that differ only in how their letters are composed.

@@ -83,7 +83,7 @@ async fn a_legacy_list_with_a_duplicate_a_nested_pair_and_a_dead_directory_is_re
 async fn a_legacy_item_that_cannot_be_a_recording_is_refused() {
     let app = idle().start().await;
     let listing = |item| json!({ "json": json!({ "media_folders": [], "items": [item] }).to_string() });
-    let misplaced = [".", ".media-root", "incoming", "artifacts/a/audio.wav", "_trash/1.mp3"];
+    let misplaced = [".", ".media-root", "incoming", "artifacts", "_trash/1.mp3"];
     let negative = json!({ "source_path": "1.mp3", "duration_seconds": -1 });
     for item in misplaced.map(|path| json!({ "source_path": path })).into_iter().chain([negative]) {
         assert_eq!(app.operator().send(IMPORT, listing(item.clone())).await.code(), "INVALID", "{item}");
