@@ -28,7 +28,7 @@ use tower_http::{
 };
 use tracing::Instrument;
 
-use super::{HttpSettings, Services, cors, guesses, health::Health, traffic::Traffic};
+use super::{HttpSettings, Services, cors, guesses, headers::listed, health::Health, traffic::Traffic};
 use crate::base::{Error, Result};
 
 pub const REQUEST_ID: HeaderName = HeaderName::from_static("x-request-id");
@@ -139,9 +139,8 @@ fn request_id(headers: &HeaderMap) -> HeaderValue {
 
 /// Drops the other codings. The compression layer would answer `identity;q=0` with 406 after a mutation had run.
 fn accept_only_gzip(headers: &mut HeaderMap) {
-    let lists = headers.get_all(ACCEPT_ENCODING).into_iter().filter_map(|list| list.to_str().ok());
     let is_gzip = |coding: &&str| coding.get(..4).is_some_and(|name| name.eq_ignore_ascii_case("gzip"));
-    let gzip = lists.flat_map(|list| list.split(',')).map(str::trim).find(is_gzip);
+    let gzip = listed(headers, ACCEPT_ENCODING).find(is_gzip);
     match gzip.and_then(|coding| coding.parse().ok()) {
         Some(coding) => headers.insert(ACCEPT_ENCODING, coding),
         None => headers.remove(ACCEPT_ENCODING),

@@ -6,6 +6,7 @@ mod front;
 mod graphiql;
 mod graphql;
 mod guesses;
+mod headers;
 mod health;
 mod media;
 mod metrics;

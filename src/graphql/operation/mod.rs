@@ -23,10 +23,15 @@ pub use limits::QueryLimits;
 
 use self::{persisted::PersistedQueries, plan::Plan, validator::Validator};
 use super::{errors::server_error, slow_lane::SlowLane};
+use crate::base::{Code, Error};
 
 const PLAN_CAPACITY: u64 = 16 << 20;
 /// A document of more bytes may take milliseconds to parse, so it is planned in the slow lane.
 const LONG_DOCUMENT: usize = 4096;
+
+fn invalid(message: impl Into<String>) -> Error {
+    Error::new(Code::Invalid, message)
+}
 
 /// A request that has passed every check that can be made before it runs.
 pub struct Operation {

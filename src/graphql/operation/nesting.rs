@@ -1,15 +1,11 @@
 //! Bounds a document's text before the parser, which recurses once for each bracket, sees it.
 
-use super::{QueryLimits, limits::exceeded};
-use crate::base::{Code, Error, Result};
+use super::{QueryLimits, invalid, limits::exceeded};
+use crate::base::Result;
 
 const BLOCK_QUOTE: &[u8] = b"\"\"\"";
 /// Validation copies a name into each error about it, and a document can have thousands of those.
 const LONGEST_WORD: usize = 256;
-
-fn invalid(message: impl Into<String>) -> Error {
-    Error::new(Code::Invalid, message)
-}
 
 pub fn check(text: &str, limits: &QueryLimits) -> Result<()> {
     let is_word = |byte: &u8| byte.is_ascii_alphanumeric() || *byte == b'_';
@@ -28,9 +24,13 @@ pub fn check(text: &str, limits: &QueryLimits) -> Result<()> {
                 after
             }
             _ if is_word(first) => {
-                Some(skip_while(after, is_word)).filter(|beyond| rest.len() - beyond.len() <= LONGEST_WORD).ok_or_else(
-                    || invalid(format!("A name or number in the document is over {LONGEST_WORD} characters.")),
-                )?
+                let beyond = skip_while(after, is_word);
+                if rest.len() - beyond.len() > LONGEST_WORD {
+                    return Err(invalid(format!(
+                        "A name or number in the document is over {LONGEST_WORD} characters."
+                    )));
+                }
+                beyond
             }
             _ => after,
         };

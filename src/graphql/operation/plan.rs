@@ -22,13 +22,10 @@ use super::{
     cost::Pricer,
     expansion::{self, MOST_ARGUMENT_BYTES},
     flatten::{Flattener, definition, fields_of},
-    inputs, nesting,
+    inputs, invalid, nesting,
     validator::Validator,
 };
-use crate::{
-    base::{Code, Error, Result},
-    graphql::errors::server_error,
-};
+use crate::{base::Result, graphql::errors::server_error};
 
 pub struct Plan {
     /// Never used twice, so that it can stand for the document in other keys.
@@ -50,10 +47,6 @@ struct Usage {
     times_used: HashMap<Name, usize>,
     /// Variables that may be left to their defaults, yet stand where null may not.
     never_null: HashSet<Name>,
-}
-
-fn invalid(message: impl Into<String>) -> Error {
-    Error::new(Code::Invalid, message)
 }
 
 fn root_type(types: &Registry, kind: OperationType) -> Result<&MetaType> {

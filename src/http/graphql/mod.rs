@@ -19,7 +19,7 @@ use axum::{
 use serde_json::json;
 
 use self::media_type::MediaType;
-use super::{Shared, traffic::Visitor};
+use super::{Shared, headers::listed, traffic::Visitor};
 use crate::{
     base::{Code, Error},
     domain::access::Caller,
@@ -136,10 +136,4 @@ fn revalidated(response: Response, etag: &str, request: &HeaderMap) -> Response 
     } else {
         (caching, etag, response).into_response()
     }
-}
-
-/// The items of a header that is a list.
-fn listed(headers: &HeaderMap, name: HeaderName) -> impl Iterator<Item = &str> {
-    let lines = headers.get_all(name).into_iter().filter_map(|line| line.to_str().ok());
-    lines.flat_map(|line| line.split(',')).map(str::trim).filter(|item| !item.is_empty())
 }
