@@ -1,0 +1,1 @@
+title: It follows its recording
