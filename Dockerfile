@@ -5,7 +5,7 @@ RUN cargo build --release --locked
 
 FROM debian:trixie-slim
 RUN apt-get update \
-    && apt-get install --yes --no-install-recommends ca-certificates \
+    && apt-get install --yes --no-install-recommends ca-certificates ffmpeg \
     && rm -rf /var/lib/apt/lists/* \
     && useradd --uid 1000 --create-home inspector \
     && install --directory --owner inspector --group inspector --mode 700 /data

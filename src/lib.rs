@@ -22,9 +22,13 @@ pub mod internals {
     pub use crate::{
         app::{App, Settings, World},
         base::{Clock, Random, Timestamp},
-        bucket::{Blob, Bucket, Condition, DirectoryBucket, ETag, Entry, Object, Put, S3Bucket, S3Endpoint},
+        bucket::{Blob, Bucket, Condition, DirectoryBucket, ETag, Entry, Object, Put, Rejected, S3Bucket, S3Endpoint},
         domain::audit::content_hash,
-        domain::runs::{reclaim, watch},
-        replica::{Phase, ltx},
+        domain::ingest::{Background, watch},
+        domain::operations::{collect_objects, evict},
+        domain::runs::reclaim,
+        domain::{db::Db, library::Library},
+        media::audio,
+        replica::{Chore, Phase, Replica, Status, ltx},
     };
 }

@@ -1,3 +1,4 @@
 # shellcheck shell=bash
 need_debian chromium chromium
+need_debian openssl openssl
 node_project interop/browser

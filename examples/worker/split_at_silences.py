@@ -1,6 +1,6 @@
 """A worker that leases runs, splits each recording at its silences and posts the segments.
 
-INSPECTOR_TOKEN holds a token of the scope WORKER. The worker ends when no run is ready.
+INSPECTOR_TOKEN holds a token of the scope WORKER. The worker ends when no run is ready or being prepared.
 """
 
 import argparse
@@ -8,6 +8,8 @@ import array
 import json
 import os
 import sys
+import time
+import urllib.parse
 import urllib.request
 import wave
 from collections.abc import Iterator
@@ -17,7 +19,7 @@ WINDOW_SECONDS = 0.02
 SHORTEST_SILENCE_SECONDS = 0.3
 LOUDEST_SILENCE = 330  # Of 32,768: about -40 dB.
 
-LEASE = "mutation { runLease { lease { runId token audioUrl } } }"
+LEASE = "mutation { runLease { moreComing lease { runId token audioUrl } } }"
 COMPLETE = """mutation($id: ID!, $token: String!, $result: RunResultInput!) {
     runComplete(id: $id, token: $token, result: $result) { status } }"""
 FAIL = """mutation($id: ID!, $token: String!, $message: String!) {
@@ -26,19 +28,31 @@ FAIL = """mutation($id: ID!, $token: String!, $message: String!) {
 
 class Server:
     def __init__(self, url: str, token: str) -> None:
-        self.url = url.rstrip("/")
+        self.url = url.rstrip("/") + "/"
         self.headers = {"Authorization": f"Bearer {token}", "Content-Type": "application/json"}
 
     def open(self, path: str, body: bytes | None = None) -> IO[bytes]:
-        response: IO[bytes] = urllib.request.urlopen(urllib.request.Request(self.url + path, body, self.headers))
+        address = urllib.parse.urljoin(self.url, path)
+        response: IO[bytes] = urllib.request.urlopen(urllib.request.Request(address, body, self.headers))
         return response
 
     def call(self, query: str, **variables: Any) -> Any:
-        with self.open("/graphql", json.dumps({"query": query, "variables": variables}).encode()) as response:
+        with self.open("graphql", json.dumps({"query": query, "variables": variables}).encode()) as response:
             answer = json.load(response)
         if "errors" in answer:
             sys.exit(answer["errors"][0]["message"])
         return answer["data"]
+
+
+def leases(server: Server) -> Iterator[Any]:
+    while True:
+        offer = server.call(LEASE)["runLease"]
+        if offer["lease"]:
+            yield offer["lease"]
+        elif offer["moreComing"]:
+            time.sleep(1)
+        else:
+            return
 
 
 def loud_windows(audio: wave.Wave_read) -> Iterator[tuple[float, float]]:
@@ -67,7 +81,7 @@ def main() -> None:
     parser.add_argument("url", help="the server's address, without /graphql")
     server = Server(parser.parse_args().url, os.environ.get("INSPECTOR_TOKEN") or sys.exit("Set INSPECTOR_TOKEN."))
 
-    while lease := server.call(LEASE)["runLease"]["lease"]:
+    for lease in leases(server):
         held = {"id": lease["runId"], "token": lease["token"]}
         try:
             with server.open(lease["audioUrl"]) as response, wave.open(response, "rb") as audio:

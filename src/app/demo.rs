@@ -16,7 +16,8 @@ use crate::{
 /// Call it before taking over, so that a mistaken `--demo` does not stop a real site's server.
 pub async fn refuse_unless_empty(log: &Log, local: &Path) -> Result<()> {
     for copy in replica::candidates(log, local).await? {
-        let (clock, random) = (log.clock.clone(), log.random.clone());
+        let clock = log.clock.clone();
+        let random = log.random.clone();
         let check = move || Offline::open(&copy, clock, random)?.read(demo::ensure_empty).map_err(explain);
         tokio::task::spawn_blocking(check).await??;
     }

@@ -34,7 +34,7 @@ impl OperatorToken {
         Ok(text.trim_start_matches('\u{feff}').trim().to_owned())
     }
 
-    pub fn settle(given: Option<&str>, storage: &Storage, random: &Random) -> Result<Self> {
+    pub fn load_or_create(given: Option<&str>, storage: &Storage, random: &Random) -> Result<Self> {
         if let Some(token) = given {
             return Ok(Self { hash: checked(token.trim(), "--operator-token")?, file: None });
         }

@@ -5,6 +5,7 @@ use std::{
     os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt},
     path::{Path, PathBuf},
     sync::Arc,
+    time::Duration,
 };
 
 use anyhow::{Context, Result, bail};
@@ -15,7 +16,7 @@ use crate::{
     base::Refusal,
     bucket::{Bucket, DirectoryBucket, Location},
     domain::db::SqliteFiles,
-    replica::{Log, wal::beside},
+    replica::{Log, Retry, wal::beside},
 };
 
 const THROWAWAY: &str = ":memory:";
@@ -36,6 +37,10 @@ pub struct StorageSettings {
     /// [default: <DATA_DIR>/bucket]
     #[arg(long, env = "INSPECTOR_BUCKET", value_name = "DIR|URL")]
     pub bucket: Option<Location>,
+
+    /// How long a start or a command keeps trying a call to the bucket that fails
+    #[arg(long, env = "INSPECTOR_RETRY_FOR", default_value = "30s", value_parser = humantime::parse_duration, value_name = "DURATION")]
+    pub retry_for: Duration,
 }
 
 impl StorageSettings {
@@ -43,10 +48,14 @@ impl StorageSettings {
         self.bucket.clone().unwrap_or_else(|| Location::Directory(self.data_dir.join("bucket")))
     }
 
+    pub fn is_throwaway(&self) -> bool {
+        self.db_path.as_deref() == Some(Path::new(THROWAWAY))
+    }
+
     /// The log, for a command that only reads it. It takes no lock and creates nothing: a directory that
     /// is absent reads as an empty bucket. Its scratch folder is private, in `TMPDIR`, and goes with it.
     pub async fn log_to_read(&self, world: &World) -> Result<Log> {
-        if self.db_path.as_deref() == Some(Path::new(THROWAWAY)) {
+        if self.is_throwaway() {
             return Err(Refusal(format!("a {THROWAWAY} database has no bucket; leave out --db-path")).into());
         }
         let bucket = match (&world.bucket, self.bucket()) {
@@ -57,7 +66,7 @@ impl StorageSettings {
         let scratch =
             tempfile::Builder::new().prefix("inspector-").permissions(Permissions::from_mode(0o700)).tempdir();
         let scratch = scratch.context("cannot create a temporary folder; set TMPDIR")?;
-        Ok(log(bucket, scratch.path(), world).owning(scratch))
+        Ok(log(bucket, scratch.path(), self.retry_for, world).owning(scratch))
     }
 
     /// As [`Self::log_to_read`], but a directory bucket is created if need be.
@@ -70,8 +79,9 @@ impl StorageSettings {
     }
 }
 
-fn log(bucket: Arc<dyn Bucket>, scratch: &Path, world: &World) -> Log {
-    Log::new(bucket, Arc::new(SqliteFiles), scratch.to_owned(), world.clock.clone(), world.random.fork())
+fn log(bucket: Arc<dyn Bucket>, scratch: &Path, retry_for: Duration, world: &World) -> Log {
+    let log = Log::new(bucket, Arc::new(SqliteFiles), scratch.to_owned(), world.clock.clone(), world.random.fork());
+    log.retrying(Retry::For(retry_for))
 }
 
 /// The local files, locked against other servers for as long as this lives.
@@ -80,6 +90,7 @@ pub struct Storage {
     db_path: PathBuf,
     bucket: Location,
     scratch: PathBuf,
+    retry_for: Duration,
     _locks: [File; 2],
     throwaway: Option<TempDir>,
 }
@@ -87,7 +98,6 @@ pub struct Storage {
 impl Storage {
     pub fn lock(settings: &StorageSettings) -> Result<Self> {
         let data_dir = settings.data_dir.clone();
-        let is_throwaway = settings.db_path.as_deref() == Some(Path::new(THROWAWAY));
         let data_lock = lock(&data_dir.join("lock"), &data_dir)?;
         let scratch = data_dir.join(".inspector-scratch");
         if scratch.exists() {
@@ -95,7 +105,7 @@ impl Storage {
         }
         create_private(&scratch)?;
 
-        let throwaway = is_throwaway.then(|| TempDir::new_in(&scratch)).transpose()?;
+        let throwaway = settings.is_throwaway().then(|| TempDir::new_in(&scratch)).transpose()?;
         let (db_path, bucket) = match &throwaway {
             Some(folder) => (folder.path().join("inspector.db"), Location::Directory(folder.path().join("bucket"))),
             None => (settings.db_path.clone().unwrap_or_else(|| data_dir.join("inspector.db")), settings.bucket()),
@@ -105,7 +115,15 @@ impl Storage {
             bail!("--db-path must name a file, and {} is a directory", db_path.display());
         }
         let db_lock = lock(&beside(&db_path, ".lock"), &db_path)?;
-        Ok(Self { data_dir, db_path, bucket, scratch, _locks: [data_lock, db_lock], throwaway })
+        Ok(Self {
+            data_dir,
+            db_path,
+            bucket,
+            scratch,
+            retry_for: settings.retry_for,
+            _locks: [data_lock, db_lock],
+            throwaway,
+        })
     }
 
     pub fn data_dir(&self) -> &Path {
@@ -126,9 +144,11 @@ impl Storage {
         self.throwaway.is_none().then_some(&self.bucket)
     }
 
-    pub async fn open_log(&self, world: &World) -> Result<Log> {
+    /// Unless it `may_write`, nothing is created in a directory bucket.
+    pub async fn open_log(&self, world: &World, may_write: bool) -> Result<Log> {
         let bucket = match (&world.bucket, &self.bucket) {
             (Some(bucket), _) => bucket.clone(),
+            (None, Location::Directory(root)) if !may_write => Arc::new(DirectoryBucket::at(root)),
             (None, location) => {
                 if let Location::Directory(root) = location {
                     create_private(root)?;
@@ -136,7 +156,7 @@ impl Storage {
                 location.open().await?
             }
         };
-        Ok(log(bucket, &self.scratch, world))
+        Ok(log(bucket, &self.scratch, self.retry_for, world))
     }
 }
 

@@ -18,7 +18,8 @@ pub struct Digest {
 impl Digest {
     /// Streams `source` to its end, or until `stopped` says so.
     pub fn of(mut source: impl Read, stopped: &dyn Fn() -> bool) -> io::Result<Self> {
-        let (mut hasher, mut buffer) = (Hasher::default(), vec![0; 256 << 10]);
+        let mut hasher = Hasher::default();
+        let mut buffer = vec![0; 256 << 10];
         while !stopped() {
             match source.read(&mut buffer)? {
                 0 => return Ok(hasher.finish()),

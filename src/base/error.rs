@@ -6,6 +6,10 @@ use serde_json::Value;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
+pub const WRITER_ONLY: &str = "WRITER_ONLY";
+const DISK_FULL: &str = "DISK_FULL";
+const DISK_FAILED: &str = "DISK_FAILED";
+
 /// What a client switches on. A code exists only where a client would react differently.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, strum::IntoStaticStr)]
 #[strum(serialize_all = "SCREAMING_SNAKE_CASE")]
@@ -66,6 +70,12 @@ impl Error {
         Self::new(Code::Unavailable, message)
     }
 
+    /// A follower passes a request on when it ends in this.
+    pub fn writer_only() -> Self {
+        Self::unavailable("Only the writer can answer this, and this server is a follower. Ask the writer.")
+            .with("reason", WRITER_ONLY)
+    }
+
     pub fn internal(cause: impl Display) -> Self {
         Self::new(Code::Internal, format!("{cause:#}"))
     }
@@ -83,6 +93,10 @@ impl Error {
         self.detail("reason").and_then(Value::as_str) == Some(reason)
     }
 
+    pub fn is_disk_fault(&self) -> bool {
+        self.has_reason(DISK_FULL) || self.has_reason(DISK_FAILED)
+    }
+
     /// The error as a client may see it: an internal one is logged and loses its detail.
     pub fn disclosed(self) -> Self {
         if self.code != Code::Internal {
@@ -94,8 +108,22 @@ impl Error {
 }
 
 impl From<diesel::result::Error> for Error {
+    /// SQLite rolls back a transaction that the disk does not take, so nothing of it reaches the log.
     fn from(cause: diesel::result::Error) -> Self {
-        Self::internal(cause)
+        use diesel::result::Error::{DatabaseError, RollbackErrorOnCommit};
+
+        // Diesel does not pass SQLite's code on, but these two texts are fixed.
+        let (reason, problem) = match cause {
+            RollbackErrorOnCommit { commit_error, .. } => return Self::from(*commit_error),
+            DatabaseError(_, info) if info.message() == "database or disk is full" => (DISK_FULL, "is full"),
+            DatabaseError(_, info) if info.message() == "disk I/O error" => {
+                (DISK_FAILED, "is over its quota or failing")
+            }
+            other => return Self::internal(other),
+        };
+        tracing::error!("the database's disk {problem}");
+        Self::unavailable(format!("The server's disk {problem}. Nothing was changed; try again later."))
+            .with("reason", reason)
     }
 }
 

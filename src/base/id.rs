@@ -1,11 +1,11 @@
 //! Opaque, permanent ids: an entity's type and its primary key.
 
-use std::{borrow::Cow, fmt::Display, marker::PhantomData, str::FromStr};
+use std::{fmt::Display, marker::PhantomData, str::FromStr};
 
-use async_graphql::{ID, InputType, InputValueError, InputValueResult, Value, registry::Registry};
+use async_graphql::{ID, InputType, InputValueError, InputValueResult, Value};
 use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
 
-use super::{Error, Result};
+use super::{Error, Result, text::excerpt};
 
 /// Something that implements `Node`.
 pub trait Entity {
@@ -44,8 +44,19 @@ impl<T: Entity> Id<T> {
         split_id(&self.0)
             .filter(|(kind, _)| kind == T::TYPE)
             .and_then(|(_, key)| key.parse().ok())
-            .ok_or_else(|| Error::not_found(&format!("{} with the id", T::NOUN), &*self.0))
+            .ok_or_else(|| unknown_id(T::NOUN, &self.0))
     }
+}
+
+/// An id has capitals, since it starts with its type's name in base64. Text without any is most likely a slug.
+fn unknown_id(noun: &str, id: &str) -> Error {
+    let error = Error::not_found(&format!("{noun} with the id"), id);
+    let is_slug_letter = |letter: char| letter.is_ascii_lowercase() || letter.is_ascii_digit() || "_-".contains(letter);
+    if !(id.starts_with(|letter: char| letter.is_ascii_lowercase()) && id.chars().all(is_slug_letter)) {
+        return error;
+    }
+    let message = format!("{} looks like a slug, not an id. Look the {noun} up, and send its `id`.", excerpt(id));
+    Error { message, ..error }
 }
 
 impl<T> Clone for Id<T> {
@@ -57,13 +68,7 @@ impl<T> Clone for Id<T> {
 impl<T> InputType for Id<T> {
     type RawValueType = Self;
 
-    fn type_name() -> Cow<'static, str> {
-        <ID as InputType>::type_name()
-    }
-
-    fn create_type_info(registry: &mut Registry) -> String {
-        <ID as InputType>::create_type_info(registry)
-    }
+    super::engine::same_type_as!(ID as InputType);
 
     fn parse(value: Option<Value>) -> InputValueResult<Self> {
         ID::parse(value).map(|id| Self(id, PhantomData)).map_err(InputValueError::propagate)

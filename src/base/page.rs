@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::{Error, Result};
 
-pub const DEFAULT_PAGE_SIZE: usize = 50;
+const DEFAULT_PAGE_SIZE: usize = 50;
 
 const FOREIGN_CURSOR: &str = "is not a cursor of this list in this order. Use one that the same query returned.";
 
@@ -39,6 +39,10 @@ impl PageRequest {
             (None, None) => (DEFAULT_PAGE_SIZE.min(max_size), before.is_some() && after.is_none()),
         };
         Ok(Self { size, backward, after, before })
+    }
+
+    pub fn size(&self) -> usize {
+        self.size
     }
 
     /// Whether rows are wanted from the end of the range, and so should be fetched in reverse.

@@ -46,9 +46,11 @@ fn opaque_text() -> impl Strategy<Value = String> {
 
 /// Every key that paging gives, in order, when it follows the cursors to the end.
 fn walk(keys: &[(String, i64)], size: i32, backward: bool) -> Vec<(String, i64)> {
-    let (mut seen, mut cursor) = (Vec::new(), None);
+    let mut seen = Vec::new();
+    let mut cursor = None;
     loop {
-        let (wanted, unused) = ((Some(size), cursor), (None, None));
+        let wanted = (Some(size), cursor);
+        let unused = (None, None);
         let request =
             if backward { PageRequest::new(unused, wanted, 10) } else { PageRequest::new(wanted, unused, 10) };
         let page = request.unwrap().slice(keys.to_vec(), Clone::clone).unwrap();
@@ -121,7 +123,8 @@ proptest! {
 
     #[test]
     fn every_spelling_of_an_instant_reads_as_that_instant(instant in instant(), minutes in -1439..1440) {
-        let (time, offset) = (Timestamp::from(instant), jiff::tz::Offset::from_seconds(minutes * 60).unwrap());
+let time = Timestamp::from(instant);
+let offset = jiff::tz::Offset::from_seconds(minutes * 60).unwrap();
         let spellings = [instant.display_with_offset(offset).to_string(), format!("{instant:.9}"), time.civil().to_string()];
         for text in spellings {
             prop_assert_eq!(text.parse::<Timestamp>().unwrap(), time, "{}", text);

@@ -9,20 +9,20 @@ pub struct Random(Arc<Mutex<StdRng>>);
 
 impl Random {
     pub fn system() -> Self {
-        Self::over(StdRng::from_rng(&mut rand::rng()))
+        Self::with_generator(StdRng::from_rng(&mut rand::rng()))
     }
 
     pub fn seeded(seed: u64) -> Self {
-        Self::over(StdRng::seed_from_u64(seed))
+        Self::with_generator(StdRng::seed_from_u64(seed))
     }
 
-    fn over(generator: StdRng) -> Self {
+    fn with_generator(generator: StdRng) -> Self {
         Self(Arc::new(Mutex::new(generator)))
     }
 
     /// An independent stream, for background work whose timing must not disturb this one.
     pub fn fork(&self) -> Self {
-        Self::over(StdRng::from_rng(&mut *self.0.lock()))
+        Self::with_generator(StdRng::from_rng(&mut *self.0.lock()))
     }
 
     pub fn bytes<const N: usize>(&self) -> [u8; N] {

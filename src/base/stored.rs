@@ -1,10 +1,7 @@
 //! Values that live in text columns.
 
-use std::{borrow::Cow, fmt::Debug};
+use std::{cell::Cell, fmt::Debug};
 
-use async_graphql::{
-    ContextSelectionSet, OutputType, Positioned, ServerResult, Value, parser::types::Field, registry::Registry,
-};
 use diesel::{
     deserialize::{self, FromSql, FromSqlRow},
     expression::AsExpression,
@@ -14,13 +11,51 @@ use diesel::{
 };
 use serde::{Serialize, de::DeserializeOwned};
 
+/// The text of a column does not fit the column's type.
+#[derive(Debug, thiserror::Error)]
+#[error("{text:?} is no {expected}")]
+pub struct UnreadableText {
+    pub text: String,
+    pub expected: &'static str,
+}
+
+/// What loading does about a stored value that does not fit its type.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Strictness {
+    /// JSON reads as its default, and a row with any other such value is left out.
+    Lenient,
+    /// The load fails.
+    Strict,
+}
+
+thread_local! {
+    /// Diesel passes no context to `FromSql`, so the loader leaves its choice here for the length of one statement.
+    static STRICTNESS: Cell<Strictness> = const { Cell::new(Strictness::Lenient) };
+}
+
+impl Strictness {
+    /// Applies to the [`Json`] columns that this thread loads until the guard is dropped.
+    pub fn apply(self) -> impl Drop {
+        struct Restore(Strictness);
+
+        impl Drop for Restore {
+            fn drop(&mut self) {
+                STRICTNESS.set(self.0);
+            }
+        }
+
+        Restore(STRICTNESS.replace(self))
+    }
+}
+
 /// Stores a type through its `Display` and `FromStr`.
 macro_rules! stored_as_text {
     ($type:ty) => {
         impl diesel::deserialize::FromSql<diesel::sql_types::Text, diesel::sqlite::Sqlite> for $type {
             fn from_sql(mut value: diesel::sqlite::SqliteValue) -> diesel::deserialize::Result<Self> {
                 let text = value.read_text();
-                text.parse().map_err(|_| format!("{text:?} is no {}", stringify!($type)).into())
+                let expected = stringify!($type);
+                text.parse().map_err(|_| $crate::base::UnreadableText { text: text.to_owned(), expected }.into())
             }
         }
 
@@ -69,22 +104,32 @@ macro_rules! stored_enum {
 pub(crate) use stored_enum;
 
 /// A JSON column: compact, with keys in the order written and non-ASCII text raw.
-/// Empty text and `null` read as the default. So does text that does not fit, with a warning.
+/// Empty text and `null` read as the default. For text that does not fit, see [`Strictness`].
 #[derive(Debug, Clone, Default, PartialEq, Serialize, AsExpression, FromSqlRow)]
 #[diesel(sql_type = Text)]
 pub struct Json<T>(pub T);
 
-impl<T: DeserializeOwned + Default> FromSql<Text, Sqlite> for Json<T> {
-    fn from_sql(mut value: SqliteValue) -> deserialize::Result<Self> {
-        let text = value.read_text();
+impl<T: DeserializeOwned + Default> Json<T> {
+    pub fn parse_stored(text: &str) -> serde_json::Result<Self> {
         if text.trim().is_empty() {
             return Ok(Self::default());
         }
-        let parsed: Option<T> = serde_json::from_str(text).unwrap_or_else(|cause| {
-            tracing::warn!(%cause, expected = std::any::type_name::<T>(), "a stored JSON value reads as empty");
-            None
-        });
+        let parsed: Option<T> = serde_json::from_str(text)?;
         Ok(Self(parsed.unwrap_or_default()))
+    }
+}
+
+impl<T: DeserializeOwned + Default> FromSql<Text, Sqlite> for Json<T> {
+    fn from_sql(mut value: SqliteValue) -> deserialize::Result<Self> {
+        let text = value.read_text();
+        let expected = std::any::type_name::<T>();
+        Self::parse_stored(text).or_else(|cause| match STRICTNESS.get() {
+            Strictness::Strict => Err(UnreadableText { text: text.to_owned(), expected }.into()),
+            Strictness::Lenient => {
+                tracing::warn!(%cause, expected, "a stored JSON value reads as empty");
+                Ok(Self::default())
+            }
+        })
     }
 }
 
@@ -95,21 +140,5 @@ impl<T: Serialize + Debug> ToSql<Text, Sqlite> for Json<T> {
     }
 }
 
-/// Clients see the value, not how it is stored.
-impl<T: OutputType> OutputType for Json<T> {
-    fn type_name() -> Cow<'static, str> {
-        T::type_name()
-    }
-
-    fn qualified_type_name() -> String {
-        T::qualified_type_name()
-    }
-
-    fn create_type_info(registry: &mut Registry) -> String {
-        T::create_type_info(registry)
-    }
-
-    async fn resolve(&self, ctx: &ContextSelectionSet<'_>, field: &Positioned<Field>) -> ServerResult<Value> {
-        self.0.resolve(ctx, field).await
-    }
-}
+// Clients see the value, not how it is stored.
+super::engine::shown_as!(impl<T> Json<T> as T, |json| json.0);

@@ -5,7 +5,7 @@ use super::{Error, Result};
 /// The longest name, label or search.
 pub const NAME: usize = 200;
 pub const URL: usize = 2048;
-const REASON: usize = 1000;
+const LONGEST_REASON: usize = 1000;
 const SHORTEST_REASON: usize = 10;
 
 /// Refuses text that is too long, or that other programs would cut short at a NUL.
@@ -36,7 +36,7 @@ pub fn as_typed(field: &str, text: Option<&str>, max: usize) -> Result<Option<St
 }
 
 pub fn optional_reason(text: Option<&str>) -> Result<Option<String>> {
-    optional("reason", text, REASON)
+    optional("reason", text, LONGEST_REASON)
 }
 
 pub fn required_reason(text: &str) -> Result<String> {
@@ -51,6 +51,11 @@ pub fn web_address(field: &str, text: Option<&str>) -> Result<Option<String>> {
         Some(text) if !is_web(&text) => Err(Error::invalid(field, "is not a web address. Start it with https://.")),
         checked => Ok(checked),
     }
+}
+
+/// Refuses a value that is too long as JSON text.
+pub fn bounded_json(field: &str, value: &impl serde::Serialize, max: usize) -> Result<()> {
+    bounded(field, &serde_json::to_string(value)?, max)
 }
 
 /// A stored enum's value as clients spell it.

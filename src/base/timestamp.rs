@@ -1,11 +1,8 @@
 //! Times, spelled as the Python service spells them.
 
-use std::{borrow::Cow, fmt, str::FromStr, time::Duration};
+use std::{fmt, str::FromStr, time::Duration};
 
-use async_graphql::{
-    ContextSelectionSet, InputValueError, InputValueResult, OutputType, Positioned, Scalar, ScalarType, ServerResult,
-    Value, parser::types::Field, registry::Registry,
-};
+use async_graphql::{InputValueError, InputValueResult, Scalar, ScalarType, Value};
 use diesel::{deserialize::FromSqlRow, expression::AsExpression, sql_types::Text};
 use jiff::{civil, tz::Offset};
 
@@ -128,16 +125,4 @@ impl FromStr for StoredTime {
     }
 }
 
-impl OutputType for StoredTime {
-    fn type_name() -> Cow<'static, str> {
-        <Timestamp as OutputType>::type_name()
-    }
-
-    fn create_type_info(registry: &mut Registry) -> String {
-        <Timestamp as OutputType>::create_type_info(registry)
-    }
-
-    async fn resolve(&self, _: &ContextSelectionSet<'_>, _: &Positioned<Field>) -> ServerResult<Value> {
-        Ok(Value::String(self.0.clone()))
-    }
-}
+super::engine::shown_as!(StoredTime as Timestamp, |time| time.0);

@@ -30,12 +30,20 @@ impl Blob {
         Ok(Self::File { size: path.metadata()?.len(), path: Arc::new(path) })
     }
 
+    /// A file that stays its owner's, who must keep it unchanged for as long as this lives.
+    pub fn borrowing(path: &Path, size: u64) -> io::Result<Self> {
+        let mut path = TempPath::try_from_path(path)?;
+        path.disable_cleanup(true);
+        Ok(Self::File { path: Arc::new(path), size })
+    }
+
     pub(super) async fn receive(mut body: impl AsyncRead + Unpin, scratch: &Path) -> io::Result<Self> {
         let mut start = Vec::new();
         if ((&mut body).take(MOST_IN_MEMORY).read_to_end(&mut start).await? as u64) < MOST_IN_MEMORY {
             return Ok(start.into());
         }
-        let (file, path) = NamedTempFile::new_in(scratch)?.into_parts();
+        let scratch = scratch.to_owned();
+        let (file, path) = tokio::task::spawn_blocking(|| NamedTempFile::new_in(scratch)).await??.into_parts();
         let mut file = tokio::io::BufWriter::with_capacity(BUFFER, tokio::fs::File::from_std(file));
         file.write_all(&start).await?;
         tokio::io::copy_buf(&mut tokio::io::BufReader::with_capacity(BUFFER, body), &mut file).await?;

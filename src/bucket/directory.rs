@@ -1,9 +1,10 @@
 //! A directory as a bucket. It protects as well as the disk that it is on.
 
 use std::{
-    fs::{self, File},
+    fs::{self, File, TryLockError},
     io::{self, ErrorKind, Read, Seek},
     path::{Path, PathBuf},
+    time::{Duration, Instant},
 };
 
 use anyhow::{Context, Result, ensure};
@@ -13,6 +14,8 @@ use super::{Blob, Bucket, Condition, ETag, Entry, Object, Put, blob::digest};
 
 /// Where objects are written before they get their name. Listings leave it out.
 const STAGING: &str = ".staging";
+/// A process that is paused while it holds a folder's lock would otherwise hold up every other for ever.
+const LONGEST_WAIT_FOR_LOCK: Duration = Duration::from_secs(5);
 
 #[derive(Clone)]
 pub struct DirectoryBucket {
@@ -35,7 +38,8 @@ impl DirectoryBucket {
         key: &str,
         work: impl FnOnce(&Self, &str) -> io::Result<T> + Send + 'static,
     ) -> Result<T> {
-        let (bucket, name) = (self.clone(), key.to_owned());
+        let bucket = self.clone();
+        let name = key.to_owned();
         tokio::task::spawn_blocking(move || work(&bucket, &name))
             .await?
             .with_context(|| format!("cannot reach {key} in {}", self.root.display()))
@@ -65,7 +69,7 @@ impl DirectoryBucket {
         let stored = if *condition == Condition::IfAbsent {
             tolerate(ErrorKind::AlreadyExists, fs::hard_link(&staged, path))?.is_some()
         } else {
-            folder.lock()?;
+            lock(&folder)?;
             let holds = match condition {
                 Condition::IfMatch(seen) => open_with_etag(&path)?.is_some_and(|(_, etag)| etag == *seen),
                 _ => true,
@@ -106,6 +110,20 @@ impl DirectoryBucket {
     }
 }
 
+fn lock(folder: &File) -> io::Result<()> {
+    let began = Instant::now();
+    loop {
+        match folder.try_lock() {
+            Ok(()) => return Ok(()),
+            Err(TryLockError::Error(cause)) => return Err(cause),
+            Err(TryLockError::WouldBlock) if began.elapsed() > LONGEST_WAIT_FOR_LOCK => {
+                return Err(io::Error::new(ErrorKind::TimedOut, "another process holds the lock on its folder"));
+            }
+            Err(TryLockError::WouldBlock) => std::thread::sleep(Duration::from_millis(2)),
+        }
+    }
+}
+
 fn tolerate<T>(expected: ErrorKind, outcome: io::Result<T>) -> io::Result<Option<T>> {
     match outcome {
         Err(cause) if cause.kind() == expected => Ok(None),
@@ -137,7 +155,8 @@ impl Bucket for DirectoryBucket {
 
     async fn peek(&self, key: &str, length: u64) -> Result<Option<Vec<u8>>> {
         self.blocking(key, move |bucket, key| {
-            let (file, mut start) = (if_present(&bucket.root.join(key), |path| File::open(path))?, Vec::new());
+            let file = if_present(&bucket.root.join(key), |path| File::open(path))?;
+            let mut start = Vec::new();
             file.map(|file| file.take(length).read_to_end(&mut start).map(|_| start)).transpose()
         })
         .await

@@ -36,6 +36,11 @@ pub trait Bucket: Send + Sync {
     async fn delete(&self, key: &str) -> Result<()>;
 }
 
+/// The store turned a call down, and will again until its credentials, rights or address are put right.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Rejected(pub String);
+
 pub struct Object {
     pub etag: ETag,
     pub body: Pin<Box<dyn AsyncRead + Send>>,

@@ -1,37 +1,34 @@
 //! S3, and the stores that speak its protocol.
 
+mod config;
+mod multipart;
+
 use std::{path::Path, time::Duration};
 
 use anyhow::{Context, Result, anyhow};
-use aws_config::{
-    Region, environment::EnvironmentVariableRegionProvider, meta::region::RegionProviderChain,
-    profile::ProfileFileRegionProvider,
-};
 use aws_sdk_s3::{
     Client,
     config::{
-        Builder, Credentials, ProvideCredentials, RequestChecksumCalculation, ResponseChecksumValidation,
-        SharedHttpClient,
+        Builder, RequestChecksumCalculation, ResponseChecksumValidation,
         interceptors::InterceptorContext,
         retry::{ClassifyRetry, RetryAction, RetryConfig},
         timeout::TimeoutConfig,
     },
     error::{ProvideErrorMetadata, SdkError},
-    primitives::{ByteStream, Length},
-    types::{CompletedMultipartUpload, CompletedPart},
+    primitives::ByteStream,
 };
-use aws_smithy_http_client::tls;
-use tokio::io::AsyncReadExt;
+use tokio::{io::AsyncReadExt, sync::OnceCell};
 use tokio_util::io::SyncIoBridge;
 
-use super::{Blob, Bucket, Condition, ETag, Entry, Object, Put, blob::digest};
+pub use config::S3Endpoint;
 
-const DEFAULT_REGION: &str = "us-east-1";
+use super::{Blob, Bucket, Condition, ETag, Entry, Object, Put, Rejected, blob::digest};
+
 const CALL_TIMEOUT: Duration = Duration::from_secs(20);
 /// Uploads get time for their size at this many bytes a second.
 const SLOWEST_UPLOAD: u64 = 128 << 10;
-/// Larger files go up in parts of this size.
-const PART_SIZE: u64 = 64 << 20;
+/// Some stores keep a condition only on a single PUT, so a conditional one goes up in parts only beyond this size.
+const LARGEST_SINGLE_PUT: u64 = 2_000_000_000;
 /// How often a put is sent when its connections keep breaking.
 const MOST_SENDS: u32 = 3;
 
@@ -58,42 +55,30 @@ impl ClassifyRetry for DiscardConnectionAfterRefusal {
     }
 }
 
-/// A store named outright, with nothing taken from the environment.
-pub struct S3Endpoint {
-    pub url: String,
-    pub access_key: String,
-    pub secret_key: String,
-}
-
 pub struct S3Bucket {
     client: Client,
     /// Never retries: a hidden second try would turn our own success into a refusal.
     uploader: Client,
     name: String,
     prefix: String,
+    largest_single_put: u64,
+    /// Whether the store keeps conditions on an upload in parts, once that has been tried.
+    keeps_multipart_conditions: OnceCell<bool>,
 }
 
 impl S3Bucket {
     /// Uses the standard `AWS_*` variables and files.
     pub async fn from_environment(name: &str, prefix: &str) -> Result<Self> {
-        let region = RegionProviderChain::first_try(EnvironmentVariableRegionProvider::new())
-            .or_else(ProfileFileRegionProvider::new())
-            .or_else(Region::new(DEFAULT_REGION));
-        let shared = aws_config::from_env().http_client(http_client()).region(region).load().await;
-        let missing = "no S3 credentials were found; set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY";
-        shared.credentials_provider().context(missing)?.provide_credentials().await.ok().context(missing)?;
-        let has_endpoint = shared.endpoint_url().is_some() || std::env::var_os("AWS_ENDPOINT_URL_S3").is_some();
-        Ok(Self::new(Builder::from(&shared).force_path_style(has_endpoint), name, prefix))
+        Ok(Self::new(config::from_environment().await?, name, prefix))
     }
 
     pub fn at(endpoint: &S3Endpoint, name: &str, prefix: &str) -> Self {
-        let config = Builder::new()
-            .http_client(http_client())
-            .region(Region::new(DEFAULT_REGION))
-            .endpoint_url(&endpoint.url)
-            .credentials_provider(Credentials::new(&endpoint.access_key, &endpoint.secret_key, None, None, "given"))
-            .force_path_style(true);
-        Self::new(config, name, prefix)
+        Self::new(config::for_endpoint(endpoint), name, prefix)
+    }
+
+    /// Lets a test reach uploads in parts without gigabytes.
+    pub fn with_largest_single_put(self, largest_single_put: u64) -> Self {
+        Self { largest_single_put, ..self }
     }
 
     fn new(config: Builder, name: &str, prefix: &str) -> Self {
@@ -110,6 +95,8 @@ impl S3Bucket {
             uploader: Client::from_conf(uploader.retry_classifier(DiscardConnectionAfterRefusal).build()),
             name: name.to_owned(),
             prefix: if prefix.is_empty() { String::new() } else { format!("{prefix}/") },
+            largest_single_put: LARGEST_SINGLE_PUT,
+            keeps_multipart_conditions: OnceCell::new(),
         }
     }
 
@@ -123,12 +110,17 @@ impl S3Bucket {
         E: ProvideErrorMetadata + std::error::Error + Send + Sync + 'static,
     {
         let disconnected = matches!(&error, SdkError::DispatchFailure(failure) if !failure.is_timeout());
+        let rejected =
+            error.raw_response().is_some_and(|reply| [301, 401, 403, 404, 501].contains(&reply.status().as_u16()));
         let cause = match (error.code(), error.raw_response()) {
             (Some(code), _) => format!("{code} ({})", error.message().unwrap_or("no message")),
             (None, Some(response)) => format!("status {}", response.status()),
             (None, None) => anyhow::Error::new(error).root_cause().to_string(),
         };
         let message = format!("s3://{}/{}: {cause}", self.name, self.path(key));
+        if rejected {
+            return Rejected(message).into();
+        }
         if disconnected { Disconnected(message).into() } else { anyhow!(message) }
     }
 
@@ -145,11 +137,17 @@ impl S3Bucket {
         }
     }
 
+    fn goes_in_parts(&self, size: u64, condition: &Condition) -> bool {
+        size > self.largest_single_put || (*condition == Condition::Always && size > multipart::PART_SIZE)
+    }
+
     async fn send(&self, key: &str, body: &Blob, condition: &Condition) -> Result<Put> {
         let upload = async {
             match body {
                 Blob::Memory(bytes) => self.put_whole(key, bytes.clone().into(), condition).await,
-                Blob::File { path, size } if *size > PART_SIZE => self.put_in_parts(key, path, *size, condition).await,
+                Blob::File { path, size } if self.goes_in_parts(*size, condition) => {
+                    self.put_large(key, path, *size, condition).await
+                }
                 Blob::File { path, .. } => self.put_whole(key, stream(path).build().await?, condition).await,
             }
         };
@@ -163,7 +161,8 @@ impl S3Bucket {
             Ok(object) => {
                 let etag = ETag(object.e_tag.unwrap_or_default());
                 if object.content_length.is_none_or(|size| size.unsigned_abs() == body.size()) {
-                    let (stored, body) = (SyncIoBridge::new(Box::pin(object.body.into_async_read())), body.clone());
+                    let stored = SyncIoBridge::new(Box::pin(object.body.into_async_read()));
+                    let body = body.clone();
                     if tokio::task::spawn_blocking(move || anyhow::Ok(digest(stored)? == body.digest()?)).await?? {
                         return Ok(Some(Put::Stored(etag)));
                     }
@@ -182,41 +181,6 @@ impl S3Bucket {
         let reply = request.set_if_none_match(if_none_match).set_if_match(if_match).send().await;
         self.verdict(key, reply.map(|reply| reply.e_tag))
     }
-
-    async fn put_in_parts(&self, key: &str, file: &Path, size: u64, condition: &Condition) -> Result<Put> {
-        let begun = self.client.create_multipart_upload().bucket(&self.name).key(self.path(key)).send().await;
-        let upload =
-            begun.map_err(|error| self.failure(key, error))?.upload_id.context("the store gave no upload id")?;
-        let outcome = async {
-            let mut parts = CompletedMultipartUpload::builder();
-            for (number, offset) in (1..).zip((0..size).step_by(PART_SIZE as usize)) {
-                let length = Length::Exact(PART_SIZE.min(size - offset));
-                let body = stream(file).offset(offset).length(length).build().await?;
-                let request = self.uploader.upload_part().bucket(&self.name).key(self.path(key)).upload_id(&upload);
-                let part = request.part_number(number).body(body).send().await;
-                let etag = part.map_err(|error| self.failure(key, error))?.e_tag;
-                parts = parts.parts(CompletedPart::builder().part_number(number).set_e_tag(etag).build());
-            }
-            let (if_none_match, if_match) = headers(condition);
-            let request = self.uploader.complete_multipart_upload().bucket(&self.name).key(self.path(key));
-            let request = request.upload_id(&upload).multipart_upload(parts.build());
-            let reply = request.set_if_none_match(if_none_match).set_if_match(if_match).send().await;
-            self.verdict(key, reply.map(|reply| reply.e_tag))
-        }
-        .await;
-        if !matches!(outcome, Ok(Put::Stored(_))) {
-            let abort = self.client.abort_multipart_upload().bucket(&self.name).key(self.path(key)).upload_id(upload);
-            if let Err(error) = abort.send().await {
-                tracing::warn!(cause = %self.failure(key, error), "an unfinished upload stays in the bucket");
-            }
-        }
-        outcome
-    }
-}
-
-fn http_client() -> SharedHttpClient {
-    let provider = tls::Provider::Rustls(tls::rustls_provider::CryptoMode::Ring);
-    aws_smithy_http_client::Builder::new().tls_provider(provider).build_https()
 }
 
 fn stream(file: &Path) -> aws_sdk_s3::primitives::FsBuilder {

@@ -10,17 +10,19 @@ use std::{
 use anyhow::{Context, Result, bail, ensure};
 use clap::builder::BoolishValueParser;
 use indicatif::{HumanBytes, ProgressBar};
+use serde_json::json;
 use tempfile::NamedTempFile;
 use tokio::task::block_in_place;
 
-use super::{print, progress};
+use super::{
+    client::{ServerSettings, count, word},
+    print, progress,
+    replaced::{self, section},
+};
 use crate::{
     app::{StorageSettings, World},
     base::{Refusal, Timestamp},
-    domain::{
-        db::SqliteFiles,
-        rollback::{self, Consequences},
-    },
+    domain::{db::SqliteFiles, library::bucket::expected_recordings_unchecked, rollback},
     replica::{
         self, Log, Point, ReplicaSettings,
         backup::{self, State},
@@ -34,8 +36,11 @@ pub enum Backup {
     List(StorageSettings),
     /// Write the database as it is, or as it was, to a plain SQLite file. It only reads the bucket
     Restore(Restore),
-    /// Check every checksum and link in the log, then SQLite's integrity and foreign keys. It only reads the bucket
+    /// Check every checksum and link in the log, then SQLite's integrity and foreign keys, then each recording that
+    /// should be in the bucket. It only reads the bucket
     Verify(StorageSettings),
+    /// Have the running server check the log and take a snapshot now. That mends a damaged log, and loses nothing
+    Snapshot(ServerSettings),
     /// Make an earlier state the newest. A running server stops serving, and must be restarted
     #[command(group = clap::ArgGroup::new("point").args(["seq", "at"]).required(true))]
     Rollback(Rollback),
@@ -97,6 +102,7 @@ pub async fn run(command: Backup) -> Result<()> {
             Backup::List(storage) => list(&storage).await,
             Backup::Restore(settings) => restore(&settings).await,
             Backup::Verify(storage) => verify(&storage).await,
+            Backup::Snapshot(server) => snapshot(&server).await,
             Backup::Rollback(settings) => roll_back(&settings).await,
         }
     };
@@ -130,12 +136,6 @@ async fn open(storage: &StorageSettings, doing: &'static str) -> Result<(Log, Pr
 
 fn describe(state: State) -> String {
     format!("db_seq {} (slot {}, {})", state.db_seq, state.slot, state.written_at)
-}
-
-/// Nothing if there are no lines.
-fn section(heading: &str, lines: impl IntoIterator<Item = String>) -> String {
-    let lines: String = lines.into_iter().map(|line| format!("  {line}\n")).collect();
-    if lines.is_empty() { lines } else { format!("\n{heading}\n{lines}") }
 }
 
 async fn list(storage: &StorageSettings) -> Result<()> {
@@ -200,19 +200,52 @@ fn lock_out_servers(database: &Path) -> Result<Option<File>> {
 async fn verify(storage: &StorageSettings) -> Result<()> {
     let (log, bar) = open(storage, "Verifying").await?;
     let found = backup::verify(&log).await?;
-    let checked = found.newest.and_then(|(file, state)| Ok((block_in_place(|| SqliteFiles::faults(&file))?, state)));
+    let checked =
+        found.newest.and_then(|(file, state)| Ok((block_in_place(|| SqliteFiles::faults(&file))?, file, state)));
     drop(bar);
     let objects =
         |all: &[replica::Damage]| Vec::from_iter(all.iter().map(|one| format!("{}: {}", one.key, one.problem)));
     print(&format!("Read {} snapshots and {} slots.\n", found.snapshots, found.slots))?;
     print(&section("Damaged", objects(&found.damage)))?;
-    print(&section("Damaged, and left behind by a rollback or an import", objects(&found.passed_over)))?;
-    let (faults, state) = checked?;
+    print(&section("Damaged, and left behind by a snapshot, a rollback or an import", objects(&found.passed_over)))?;
+    let (faults, file, state) = checked?;
     print(&section("SQLite finds fault with the newest state", faults.clone()))?;
     ensure!(faults.is_empty(), "the database at {} fails SQLite's checks", describe(state));
     print(&format!("\nThe newest state, {}, passes SQLite's integrity and foreign key checks.\n", describe(state)))?;
+    verify_recordings(&log, &file).await?;
     ensure!(found.damage.is_empty(), "some earlier states cannot be restored, though a server can start");
     Ok(())
+}
+
+async fn verify_recordings(log: &Log, database: &Path) -> Result<()> {
+    let expected = block_in_place(|| expected_recordings_unchecked(database))?;
+    if expected.is_empty() {
+        return Ok(());
+    }
+    let bar = progress::bar("Verifying recordings", Some(expected.len() as u64));
+    let mut faults = Vec::new();
+    for recording in &expected {
+        let fault = recording.fault_in(&*log.bucket).await?;
+        faults.extend(fault.map(|fault| format!("{:?}: {fault}", recording.source_path)));
+        bar.inc(1);
+    }
+    drop(bar);
+    print(&format!("Read {} recordings.\n", expected.len()))?;
+    print(&section("Recordings that are lost or damaged", faults.clone()))?;
+    ensure!(faults.is_empty(), "the bucket lacks recordings that it should hold");
+    Ok(())
+}
+
+async fn snapshot(server: &ServerSettings) -> Result<()> {
+    const SNAPSHOT: &str = "mutation { backupSnapshot { snapshot { key point { dbSeq } } mended } }";
+    let client = server.connect()?;
+    let bar = progress::bar("Taking a snapshot", None);
+    let taken = client.call(SNAPSHOT, json!({})).await?["backupSnapshot"].take();
+    drop(bar);
+    let key = word(&taken["snapshot"]["key"]);
+    let db_seq = count(&taken["snapshot"]["point"]["dbSeq"]);
+    print(&format!("The bucket has a snapshot of db_seq {db_seq}, as {key}.\n"))?;
+    print(&section("Damaged, and no longer needed for a start", taken["mended"].as_str().map(str::to_owned)))
 }
 
 async fn roll_back(settings: &Rollback) -> Result<()> {
@@ -227,23 +260,5 @@ async fn roll_back(settings: &Rollback) -> Result<()> {
         }
         None => format!("This would roll back to {to}. It was a dry run, so nothing was written.\n"),
     })?;
-    print(&done.reconciled.map_or("No later state could be read, so check roles and tokens yourself.\n".into(), report))
-}
-
-fn report(Consequences { tokens_kept_revoked, tokens_back, roles_back, moved_media }: Consequences) -> String {
-    let roles = roles_back.iter().map(|back| {
-        let login = back.login.as_ref().unwrap_or(&back.subject);
-        format!("{} ({}): {}", login.escape_debug(), back.subject.escape_debug(), back.role)
-    });
-    let media = moved_media.iter().map(|moved| match &moved.now {
-        Some(now) => format!("{:?} is now at {now:?}", moved.then),
-        None => format!("{:?} has been purged", moved.then),
-    });
-    [
-        section("Tokens that stay revoked", tokens_kept_revoked),
-        section("Tokens that come back", tokens_back),
-        section("Roles that come back", roles),
-        section("Media that has moved since; no file is moved back", media),
-    ]
-    .concat()
+    print(&replaced::report(done.replaced, Some(done.to.db_seq)))
 }

@@ -56,6 +56,19 @@ impl Client {
             _ => Refusal(message.into()).into(),
         })
     }
+
+    /// Every node of the connection `it`, in a query that takes `$after` and selects `nodes` and `pageInfo`.
+    pub async fn all_nodes(&self, query: &str, mut variables: Value) -> Result<Vec<Value>> {
+        let mut nodes = Vec::new();
+        loop {
+            let page = self.call(query, variables.clone()).await?["it"].take();
+            nodes.extend_from_slice(list(&page["nodes"]));
+            if page["pageInfo"]["hasNextPage"] != true {
+                return Ok(nodes);
+            }
+            variables["after"] = page["pageInfo"]["endCursor"].clone();
+        }
+    }
 }
 
 pub fn word(value: &Value) -> &str {

@@ -11,7 +11,7 @@ use anyhow::{Context, Result, bail, ensure};
 use clap::builder::BoolishValueParser;
 use tokio::{io::AsyncReadExt, task::block_in_place};
 
-use super::{print, progress};
+use super::{print, progress, replaced};
 use crate::{
     app::{StorageSettings, World},
     base::Refusal,
@@ -19,9 +19,9 @@ use crate::{
     domain::{
         db::{Offline, SqliteFiles},
         import::{self, Count, Files, Outcome, Report},
-        rollback,
+        rollback::{self, Consequences},
     },
-    replica::{self, Log, ReplicaSettings, Stamp, wal::beside},
+    replica::{self, Identity, Log, Replaced, ReplicaSettings, Stamp, wal::beside},
 };
 
 const LONGEST_LINE: usize = 600;
@@ -55,10 +55,12 @@ pub async fn run(settings: ImportSettings) -> Result<()> {
     let world = World::real();
     let log = settings.storage.log_to_read(&world).await?;
     settings.refuse_to_replace(&log).await?;
-    let (from, database) = (settings.from.clone().unwrap_or(settings.storage.bucket()), log.scratch.join("import.db"));
+    let from = settings.from.clone().unwrap_or(settings.storage.bucket());
+    let database = log.scratch.join("import.db");
     File::create_new(&database)?;
-    let report = match copy_of_database(&from, &log.scratch).await? {
-        Some(original) => block_in_place(|| adopt(&log, &original, &database))
+    let original = copy_of_database(&from, &log.scratch).await?;
+    let report = match &original {
+        Some(original) => block_in_place(|| adopt(&log, original, &database))
             .map_err(|cause| Refusal(format!("{from} cannot be imported: {cause:#}")))?,
         None => {
             let (files, skipped) = fetch_stores(&from).await?;
@@ -69,8 +71,11 @@ pub async fn run(settings: ImportSettings) -> Result<()> {
     };
     print(&describe(&report))?;
     ensure!(report.differences.is_empty(), "the database does not match its source, so nothing was written");
+    let origin = original.and_then(|original| block_in_place(|| log.files.identify(&original).ok()));
     if settings.dry_run {
-        return print("The database matches its source. This was a dry run, so nothing was written.\n");
+        let replaced = replica::would_replace(&log, &database, rollback::reconcile).await?;
+        print("The database matches its source. This was a dry run, so nothing was written.\n")?;
+        return print_replaced(replaced, origin);
     }
 
     let log_to_write = settings.storage.log_to_write(&world).await?;
@@ -79,11 +84,19 @@ pub async fn run(settings: ImportSettings) -> Result<()> {
     let publishing = progress::bar("Publishing", None);
     let published = replica::publish(&log_to_write, &settings.replica, &database, rollback::reconcile).await?;
     drop(publishing);
-    let next = match published.replaced {
+    let next = match published.replaced.is_some() {
         true => "Restart any server on that bucket. `inspector backup list` shows what can be brought back.",
         false => "Start `inspector serve` on that bucket.",
     };
-    print(&format!("Imported into {} at db_seq {}. {next}\n", settings.storage.bucket(), published.db_seq))
+    print(&format!("Imported into {} at db_seq {}. {next}\n", settings.storage.bucket(), published.db_seq))?;
+    print_replaced(published.replaced, origin)
+}
+
+/// `origin` is what the imported file says of its own place in a log.
+fn print_replaced(replaced: Option<Replaced<Consequences>>, origin: Option<Identity>) -> Result<()> {
+    let Some(replaced) = replaced else { return Ok(()) };
+    let shared_db_seq = origin.filter(|origin| origin.log_id == replaced.log_id).and_then(|origin| origin.log_seq);
+    print(&replaced::report(replaced, shared_db_seq))
 }
 
 impl ImportSettings {
@@ -106,7 +119,8 @@ async fn copy_of_database(from: &Location, scratch: &Path) -> Result<Option<Path
             // SQLite keeps its other files beside the real one, not beside a link to it.
             let path = path.canonicalize()?;
             for suffix in ["", "-wal", "-journal"].into_iter().filter(|suffix| beside(&path, suffix).exists()) {
-                let (source, mut target) = (beside(&path, suffix), File::create_new(beside(&copy, suffix))?);
+                let source = beside(&path, suffix);
+                let mut target = File::create_new(beside(&copy, suffix))?;
                 block_in_place(|| std::io::copy(&mut File::open(&source)?, &mut target))
                     .with_context(|| format!("cannot copy {}", source.display()))?;
             }
@@ -143,7 +157,8 @@ async fn fetch_stores(from: &Location) -> Result<(Files, Vec<String>)> {
     let (months, mut skipped): (Vec<_>, Vec<_>) = listed.partition(|key| import::is_audit_file(key));
     skipped.retain(|key| !key.ends_with("/_meta.json") && !key.ends_with('/'));
     let keys: Vec<_> = import::DOCUMENTS.map(String::from).into_iter().chain(months).collect();
-    let (mut files, reading) = (Files::new(), progress::bar("Reading", Some(keys.len() as u64)));
+    let mut files = Files::new();
+    let reading = progress::bar("Reading", Some(keys.len() as u64));
     for key in reading.wrap_iter(keys.into_iter()) {
         if let Some(mut object) = bucket.get(&key).await? {
             let mut bytes = Vec::new();

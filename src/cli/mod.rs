@@ -9,6 +9,7 @@ mod import;
 mod logging;
 mod media;
 mod progress;
+mod replaced;
 mod serve;
 
 use std::{io::Write, process::ExitCode};
@@ -17,6 +18,9 @@ use anyhow::Result;
 use clap::Parser;
 
 use crate::{app::Settings, base::Refusal, graphql};
+
+/// Room for the deepest query that the flags allow. An unoptimised build has far larger frames.
+const STACK_SIZE: usize = if cfg!(debug_assertions) { 16 << 20 } else { 2 << 20 };
 
 #[derive(Parser)]
 #[command(name = "inspector", version, about, after_help = help::EXAMPLES, max_term_width = 120)]
@@ -36,7 +40,7 @@ enum Command {
     Media(media::Media),
     /// Take over a legacy list of media folders
     Folders(folders::Folders),
-    /// List, restore, verify or roll back what the bucket holds
+    /// List, restore, verify, snapshot or roll back what the bucket holds
     #[command(subcommand)]
     Backup(backup::Backup),
     /// Make the legacy JSON stores, or a SQLite file, the bucket's database
@@ -60,7 +64,8 @@ enum Command {
 pub fn main() -> ExitCode {
     let cli = Cli::parse();
     cli.logging.install();
-    let outcome = tokio::runtime::Runtime::new().map_err(Into::into).and_then(|runtime| {
+    let runtime = tokio::runtime::Builder::new_multi_thread().thread_stack_size(STACK_SIZE).enable_all().build();
+    let outcome = runtime.map_err(Into::into).and_then(|runtime| {
         let outcome = runtime.block_on(run(cli.command));
         // Nothing that is still blocking matters to a command that has ended.
         runtime.shutdown_background();
@@ -80,7 +85,7 @@ async fn run(command: Command) -> Result<()> {
         Command::Token(command) => command.run().await,
         Command::Backup(command) => backup::run(command).await,
         Command::Import(settings) => import::run(*settings).await,
-        Command::Schema => print(&graphql::sdl()),
+        Command::Schema => print(graphql::sdl()),
         Command::Completions { shell } => print(&help::completions(shell)?),
     }
 }

@@ -7,12 +7,12 @@ use serde_json::{Value, json};
 use crate::{
     base::{Entity, Error, Id, PageRequest, Result},
     domain::{
-        access::{self, Caller, acting_as},
+        access::{self, Caller, acting_as_unchecked},
         activity, audit,
         catalog::{self, Delivery, Reciter},
         db::{Read, Tx},
         reports,
-        review::{self, Request},
+        review::{self, ReadyInput, Request},
         viewer::Role,
     },
 };
@@ -34,7 +34,7 @@ pub fn fill(tx: &mut Tx) -> Result<()> {
     ensure_empty(tx)?;
     access::identify_writer(tx, &Caller::Operator)?;
     add_people(tx)?;
-    by(tx, MAINTAINER, add_catalog)?;
+    as_user(tx, MAINTAINER, add_catalog)?;
     review_deliveries(tx)?;
     file_intakes(tx)?;
     file_reports(tx)?;
@@ -46,9 +46,9 @@ fn input<T: InputType>(value: Value) -> Result<T> {
     T::parse(Some(serde_json::from_value(value)?)).map_err(|_| Error::internal(format!("a bad {}", T::type_name())))
 }
 
-fn by<T>(tx: &mut Tx, subject: &str, step: impl FnOnce(&mut Tx) -> Result<T>) -> Result<T> {
-    let actor = access::get_user(tx, subject)?.into_actor();
-    acting_as(tx, actor, step)
+fn as_user<T>(tx: &mut Tx, subject: &str, step: impl FnOnce(&mut Tx) -> Result<T>) -> Result<T> {
+    let actor = access::get_user_unchecked(tx, subject)?.into_actor();
+    acting_as_unchecked(tx, actor, step)
 }
 
 fn id<T: Entity<Key = String>>(key: &str) -> Id<T> {
@@ -60,7 +60,7 @@ fn add_people(tx: &mut Tx) -> Result<()> {
         access::add_user(tx, &input(json!({ "subject": name, "login": name }))?)?;
     }
     access::grant_role(tx, (Some(id(OWNER)), None), Role::Owner, "Runs the demonstration site.")?;
-    by(tx, OWNER, |tx| {
+    as_user(tx, OWNER, |tx| {
         for name in [MAINTAINER, FORMER_MAINTAINER] {
             access::grant_role(tx, (Some(id(name)), None), Role::Maintainer, "Looks after the catalogue.")?;
         }
@@ -131,7 +131,8 @@ const LIFECYCLE: [(&str, Step); 6] = [
             "failedAlignments": true, "missingWords": true, "lowConfidence": true,
             "repetitions": true, "splitsWaslWaqf": true, "basmalaAminIntros": true,
         });
-        review::mark_ready(tx, id, input(ticked)?, (Some("Listened to every flagged segment.".into()), None))
+        let comment_checks = Some("Listened to every flagged segment.".into());
+        review::mark_ready(tx, id, ReadyInput { checklist: input(ticked)?, comment_checks, comment_issues: None })
     }),
     (MAINTAINER, |tx, id| review::publish(tx, id, Some("demo-job"))),
     (MAINTAINER, |tx, id| review::unlock(tx, id, Some("A listener found a verse that starts late."))),
@@ -151,10 +152,10 @@ fn review_deliveries(tx: &mut Tx) -> Result<()> {
     ];
     for (slug, steps) in progress {
         for (person, step) in &LIFECYCLE[..steps] {
-            by(tx, person, |tx| step(tx, &id(slug)))?;
+            as_user(tx, person, |tx| step(tx, &id(slug)))?;
         }
     }
-    by(tx, OWNER, |tx| {
+    as_user(tx, OWNER, |tx| {
         review::return_request(tx, &id("demo_returned"), "Please say in which year it was recorded.")?;
         review::discard_request(tx, &id("demo_discarded"), "It is a fragment of another recording.").map(drop)
     })
@@ -169,11 +170,14 @@ fn file_intakes(tx: &mut Tx) -> Result<()> {
             json!({ "method": "LINKS", "links": [{ "chapter": 1, "url": "https://example.org/1.mp3" }] });
         intake["attestations"] = json!({ "distributionRights": true, "linksVerified": true, "storageRights": true });
         let submit = |tx: &mut Tx| -> Result<Id<Request>> {
-            let submitted = by(tx, LISTENER, |tx| review::submit_intake(tx, input(intake.clone())?))?;
+            let submitted = as_user(tx, LISTENER, |tx| review::submit_intake(tx, input(intake.clone())?))?;
             Ok(id(&submitted.request.key))
         };
-        let (returned, discarded, accepted, _pending) = (submit(tx)?, submit(tx)?, submit(tx)?, submit(tx)?);
-        by(tx, OWNER, |tx| {
+        let returned = submit(tx)?;
+        let discarded = submit(tx)?;
+        let accepted = submit(tx)?;
+        let _pending = submit(tx)?;
+        as_user(tx, OWNER, |tx| {
             review::return_intake(tx, &returned, "Please add the other chapters.")?;
             review::discard_intake(tx, &discarded, "It repeats an earlier request.")?;
             review::accept_intake(tx, &accepted, slug)
@@ -185,14 +189,15 @@ fn file_intakes(tx: &mut Tx) -> Result<()> {
 fn file_reports(tx: &mut Tx) -> Result<()> {
     let mut file = |mut report: Value| -> Result<Id<reports::Report>> {
         report["deliveryId"] = json!(Delivery::id_of(&"demo_published".to_owned()));
-        Ok(Id::of(&by(tx, LISTENER, |tx| reports::file_report(tx, input(report)?, None))?.report.key))
+        Ok(Id::of(&as_user(tx, LISTENER, |tx| reports::file_report(tx, input(report)?, None))?.report.key))
     };
-    let (verse, word) = (json!({ "kind": "VERSE" }), json!({ "kind": "WORD", "wordIndex": 2 }));
+    let verse = json!({ "kind": "VERSE" });
+    let word = json!({ "kind": "WORD", "wordIndex": 2 });
     file(json!({ "verseKey": "1:2", "category": "TIMING", "subtype": "TOO_SHORT", "target": word }))?;
     let resolved = file(json!({ "verseKey": "2:5", "category": "AUDIO", "target": verse, "comment": "It crackles." }))?;
     let stale =
         file(json!({ "verseKey": "2:9", "category": "OTHER", "target": word, "comment": "It lights up late." }))?;
-    by(tx, OWNER, |tx| {
+    as_user(tx, OWNER, |tx| {
         reports::resolve_report(tx, &resolved, Some("The file has been replaced."))?;
         reports::mark_stale(tx, &[stale]).map(drop)
     })
@@ -203,5 +208,5 @@ fn hide_a_card(tx: &mut Tx) -> Result<()> {
     let first = PageRequest::new((Some(1), None), (None, None), 1)?;
     let hash = audit::transitions(tx, &filter, &first)?.rows.pop().and_then(|row| row.content_hash);
     let hash = hash.ok_or_else(|| Error::internal("the returned request is not in the log"))?;
-    by(tx, OWNER, |tx| activity::hide_card(tx, &hash, "The request was returned.")).map(drop)
+    as_user(tx, OWNER, |tx| activity::hide_card(tx, &hash, "The request was returned.")).map(drop)
 }

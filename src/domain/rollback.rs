@@ -11,7 +11,7 @@ use diesel::prelude::*;
 use super::{
     db::{
         SqliteFiles,
-        schema::{api_tokens, db_meta, media_items, role_assignments, users},
+        schema::{api_tokens, db_meta, media_items, role_assignments, transitions, users},
     },
     viewer::Role,
 };
@@ -27,6 +27,8 @@ diesel::table! {
 const REMOVED_TOKEN: &str = "revoked_token:";
 
 pub struct Consequences {
+    /// How many rows of the audit log the present state has and the earlier one lacks.
+    pub log_rows_dropped: usize,
     /// Tokens that were live then and have been revoked since.
     pub tokens_kept_revoked: Vec<String>,
     /// Tokens that an import or a rollback removed while they were live.
@@ -54,13 +56,22 @@ pub fn reconcile(earlier: &Path, present: &Path) -> Result<Consequences> {
     let present = &mut SqliteFiles::connect(present)?;
     SqliteFiles::connect(earlier)?.transaction(|earlier| {
         keep_counters(earlier, present)?;
+        super::access::keep_sessions_ended(earlier, present)?;
         Ok(Consequences {
+            log_rows_dropped: log_rows_dropped(earlier, present)?,
             tokens_kept_revoked: keep_revocations(earlier, present)?,
             tokens_back: tokens_back(earlier, present)?,
             roles_back: roles_back(earlier, present)?,
             moved_media: moved_media(earlier, present)?,
         })
     })
+}
+
+/// Going by their ids, which unlike their numbers differ between two histories that have forked.
+fn log_rows_dropped(earlier: &mut SqliteConnection, present: &mut SqliteConnection) -> Result<usize> {
+    let ids = transitions::table.select(transitions::id);
+    let kept = BTreeSet::from_iter(ids.load::<String>(earlier)?);
+    Ok(ids.load::<String>(present)?.iter().filter(|id| !kept.contains(*id)).count())
 }
 
 /// Clients remember a log row's `seq` and the ids of claims and reports, so none may come to name another row.
@@ -132,7 +143,8 @@ fn moved_media(earlier: &mut SqliteConnection, present: &mut SqliteConnection) -
     let paths = media_items::table.select((media_items::id, media_items::current_path));
     let mut now = BTreeMap::from_iter(paths.load::<(String, Option<String>)>(present)?);
     let moved = |(id, then): (String, Option<String>)| {
-        let (then, now) = (then?, now.remove(&id)?);
+        let then = then?;
+        let now = now.remove(&id)?;
         (now.as_ref() != Some(&then)).then_some(MovedMedia { then, now })
     };
     Ok(paths.order(media_items::current_path).load(earlier)?.into_iter().filter_map(moved).collect())

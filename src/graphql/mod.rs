@@ -1,41 +1,9 @@
-//! The schema. Resolvers hold no rules and no SQL: each hands its arguments to one domain function.
+//! GraphQL: `schema` says what can be asked, and `runtime` runs it.
 
-mod access;
-mod activity;
-mod answers;
-mod api;
-mod audit;
-mod backup;
-mod catalog;
-mod catalog_mutations;
-mod catalog_queries;
-mod claims;
-mod connection;
-mod described;
-mod errors;
-mod feed;
-mod folder_mutations;
-mod guides;
-mod library;
-mod library_access;
-mod library_mutations;
-mod lifecycle;
-mod media_operations;
-mod node;
-mod operation;
-mod reports;
-mod requests;
-mod roles;
-mod roots;
-mod runs;
-mod session;
-mod slow_lane;
-mod subscriptions;
-mod terms;
+mod runtime;
+mod schema;
 
-pub use answers::Answer;
-pub use api::{Api, Asker};
-pub use errors::{error_json, error_response};
-pub use operation::{Operation, QueryLimits};
-pub use roots::sdl;
-pub use terms::WriteTerms;
+pub use runtime::{
+    Answer, Api, MutationGuards, Operation, OperationKind, QueryLimits, Rejection, Requester, error_json,
+};
+pub use schema::{schema, sdl};

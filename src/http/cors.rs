@@ -6,7 +6,7 @@ use axum::http::{HeaderValue, header, request::Parts};
 use tower_http::cors::{AllowCredentials, AllowHeaders, AllowMethods, AllowOrigin, CorsLayer};
 use url::Url;
 
-use super::front::REQUEST_ID;
+use super::headers::REQUEST_ID;
 
 /// Every origin, though never with cookies.
 const ANY: &str = "*";

@@ -6,8 +6,9 @@
 use super::{Services, auth, traffic::Visitor};
 use crate::{base::Result, domain::access::Caller};
 
-/// A wrong token to go on with in place of a right guess, so that no route can tell the two apart.
-pub fn stand_in(services: &Services, visitor: Visitor, authorization: &str) -> Option<&'static str> {
+/// If this is the operator's token from an address that has failed too often, returns a wrong token to use instead. A
+/// right guess is then answered exactly like a wrong one.
+pub fn mask_operator_token(services: &Services, visitor: Visitor, authorization: &str) -> Option<&'static str> {
     let is_barred = services.traffic.failed_authentication.check(visitor).is_err()
         && matches!(auth::bearer(services, authorization), Ok(Caller::Operator));
     is_barred.then_some("Bearer barred")

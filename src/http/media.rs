@@ -21,8 +21,9 @@ use crate::{
     base::{Code, Entity, Error, Id, Result},
     domain::{
         access::Caller,
-        library::{ArtifactKind, MediaItem},
-        runs::{self, Run, Served, Submitted, UploadRequest},
+        ingest::{self, UploadRequest},
+        library::MediaItem,
+        runs::{self, ArtifactKind, Run, Served, Submitted},
     },
 };
 
@@ -63,7 +64,7 @@ async fn upload(
     let bytes =
         body.into_data_stream().map_err(|_| Error::invalid("body", "broke off. Send it again under the same id."));
     let Submitted { media_item: item, run, created } =
-        match runs::upload(&services.library, caller, request, bytes).await {
+        match ingest::upload(services.library()?, caller, request, bytes).await {
             Err(refusal) if refusal.has_reason("TOO_LARGE") => {
                 return Ok((StatusCode::PAYLOAD_TOO_LARGE, refusal).into_response());
             }
@@ -91,19 +92,15 @@ async fn serve(
     kind: ArtifactKind,
     headers: &HeaderMap,
 ) -> Result<Response> {
-    let gone = |message| Error::new(Code::NotFound, message);
-    let (file, size, etag) =
-        match runs::open_artifact(&services.library, caller, run, kind).await? {
-            Served::File { file, size, version } => (file, size, format!("\"{version}\"")),
-            Served::Reclaimed => {
-                return Ok((StatusCode::GONE, gone("This run's audio was deleted to free space. Rerun its item."))
-                    .into_response());
-            }
-            Served::Purged => {
-                return Ok((StatusCode::GONE, [("x-media-purged", "true")], gone("This recording was purged."))
-                    .into_response());
-            }
-        };
+    let gone = |message| (StatusCode::GONE, Error::new(Code::NotFound, message));
+    let (file, size, etag) = match runs::open_artifact(services.library()?, caller, run, kind).await? {
+        Served::File { file, size, version } => (file, size, format!("\"{version}\"")),
+        Served::Gone => return Ok(gone("This run's audio is gone from the disk. Rerun its item.").into_response()),
+        Served::Reclaimed => {
+            return Ok(gone("This run's audio was deleted to free space. Rerun its item.").into_response());
+        }
+        Served::Purged => return Ok(([("x-media-purged", "true")], gone("This recording was purged.")).into_response()),
+    };
     let validators = [(header::ETAG, etag.as_str()), (header::CACHE_CONTROL, "private, no-cache")];
     let is_current = |tag: &str| tag.trim() == "*" || tag.trim().trim_start_matches("W/") == etag;
     if text(headers, header::IF_NONE_MATCH).is_some_and(|tags| tags.split(',').any(is_current)) {

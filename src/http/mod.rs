@@ -2,15 +2,19 @@
 
 mod auth;
 mod cors;
+mod following;
 mod front;
 mod graphiql;
 mod graphql;
 mod guesses;
 mod headers;
 mod health;
+mod log_head;
 mod media;
 mod metrics;
+mod path_prefix;
 mod refusal;
+mod request_body;
 mod server;
 mod stream;
 mod traffic;
@@ -24,13 +28,16 @@ use axum::{
 };
 
 pub use auth::{SignIn, SignInSettings};
+pub use following::{FollowerKind, Following, Position};
+pub use front::Front;
 pub use graphiql::Graphiql;
 pub use server::Server;
 
 use crate::{
-    base::{Error, Result},
+    base::{Error, Metrics, Result},
     domain::{access::SecretHash, db::Db, library::Library},
     graphql::Api,
+    replica::Replica,
 };
 
 #[derive(Debug, Clone, clap::Args)]
@@ -55,28 +62,65 @@ pub struct HttpSettings {
     #[arg(value_delimiter = ',', value_parser = cors::origin)]
     pub cors_origins: Vec<String>,
 
+    /// A site that may show GraphiQL in a frame, such as https://huggingface.co. Repeat it, or use commas
+    /// [default: none]
+    #[arg(long = "frame-ancestor", env = "INSPECTOR_FRAME_ANCESTOR", value_name = "ORIGIN")]
+    #[arg(value_delimiter = ',', value_parser = graphiql::frame_ancestor)]
+    pub frame_ancestors: Vec<String>,
+
     #[command(flatten)]
     pub limits: traffic::TrafficLimits,
 }
 
-/// What the routes work with.
+/// What the routes work with. A server gets new ones when its role changes, and a follower when the schema does.
 pub struct Services {
     pub api: Api,
     pub db: Db,
-    pub library: Library,
-    pub graphiql: Graphiql,
-    pub sign_in: SignIn,
+    pub role: Role,
+    pub metrics: Arc<Metrics>,
+    pub graphiql: Arc<Graphiql>,
+    pub sign_in: Arc<SignIn>,
     pub operator_token: SecretHash,
     pub settings: HttpSettings,
     pub traffic: Arc<traffic::Traffic>,
 }
 
+pub enum Role {
+    Writer { replica: Arc<Replica>, library: Library },
+    Follower(Arc<Following>),
+}
+
 impl Services {
-    /// A server that has lost the log would serve old data, so it serves nothing.
+    /// A server that may have old data serves nothing.
     fn check_running(&self) -> Result<()> {
-        match self.db.replica().status().phase.stop_reason() {
-            Some(reason) => Err(Error::unavailable(format!("This server has stopped: {reason}."))),
+        if let Some(reason) = self.db.stop_reason() {
+            return Err(Error::unavailable(format!("This server has stopped: {reason}.")));
+        }
+        match self.following().and_then(Following::why_behind) {
+            Some(reason) => Err(Error::unavailable(format!("This server may be out of date: {reason}. Try another."))),
             None => Ok(()),
+        }
+    }
+
+    /// Whether other services are about to take the place of these.
+    fn is_ending(&self) -> bool {
+        match &self.role {
+            Role::Writer { replica, .. } => replica.was_taken_over(),
+            Role::Follower(_) => self.db.stop_reason().is_some(),
+        }
+    }
+
+    fn following(&self) -> Option<&Following> {
+        match &self.role {
+            Role::Writer { .. } => None,
+            Role::Follower(following) => Some(following),
+        }
+    }
+
+    fn library(&self) -> Result<&Library> {
+        match &self.role {
+            Role::Writer { library, .. } => Ok(library),
+            Role::Follower(_) => Err(Error::writer_only()),
         }
     }
 }
@@ -85,10 +129,11 @@ type Shared = State<Arc<Services>>;
 
 fn router(services: Arc<Services>) -> Router {
     let mut routes = Router::new().route("/graphql", any(graphql::handle));
+    routes = routes.route(log_head::ROUTE, get(log_head::handle));
     routes = routes.merge(media::routes());
     routes = routes.merge(auth::routes());
     if services.settings.graphiql {
-        routes = routes.merge(services.graphiql.routes());
+        routes = routes.merge(services.graphiql.routes(&services.settings.frame_ancestors));
     }
     routes.route("/healthz", get(health::handle)).route("/metrics", get(metrics::handle)).with_state(services)
 }

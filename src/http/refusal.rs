@@ -6,9 +6,8 @@ use axum::{
     response::{IntoResponse, Response},
 };
 
-use super::traffic::RATE_LIMITED;
 use crate::{
-    base::{Code, Error},
+    base::{Code, Error, RATE_LIMITED},
     graphql::error_json,
 };
 

@@ -1,4 +1,4 @@
-//! A client's TCP stream. It keeps these promises after an upgrade to WebSocket too.
+//! A client's TCP stream, with a timeout on writes and a gentle close. Both hold after an upgrade to WebSocket too.
 
 use std::{
     io::{self, IoSlice},
@@ -17,18 +17,18 @@ use tokio::{
 /// How long a closed connection's input is still read and thrown away.
 const LINGER: Duration = Duration::from_secs(2);
 
-/// Holds its seat while it is open, and fails a write that the client leaves unread for too long.
+/// Holds its connection permit while it is open, and fails a write that the client leaves unread for too long.
 pub struct ClientStream {
     /// `None` only while it is dropped.
     open: Option<(TcpStream, Box<dyn Send + Sync>)>,
-    patience: Duration,
+    idle_timeout: Duration,
     stalled: Option<Pin<Box<Sleep>>>,
 }
 
 impl ClientStream {
-    pub fn new(stream: TcpStream, seat: impl Send + Sync + 'static, patience: Duration) -> Self {
+    pub fn new(stream: TcpStream, permit: impl Send + Sync + 'static, idle_timeout: Duration) -> Self {
         stream.set_nodelay(true).ok();
-        Self { open: Some((stream, Box::new(seat))), patience, stalled: None }
+        Self { open: Some((stream, Box::new(permit))), idle_timeout, stalled: None }
     }
 
     fn stream(&mut self) -> Pin<&mut TcpStream> {
@@ -40,7 +40,7 @@ impl ClientStream {
             self.stalled = None;
             return write;
         }
-        let stalled = self.stalled.get_or_insert_with(|| Box::pin(sleep(self.patience)));
+        let stalled = self.stalled.get_or_insert_with(|| Box::pin(sleep(self.idle_timeout)));
         stalled.as_mut().poll(cx).map(|()| Err(io::ErrorKind::TimedOut.into()))
     }
 }
@@ -78,11 +78,11 @@ impl AsyncWrite for ClientStream {
 impl Drop for ClientStream {
     /// Closing on unread input resets the connection, and a client that is still sending would lose our refusal.
     fn drop(&mut self) {
-        let (Some((mut stream, seat)), Ok(runtime)) = (self.open.take(), Handle::try_current()) else { return };
+        let (Some((mut stream, permit)), Ok(runtime)) = (self.open.take(), Handle::try_current()) else { return };
         runtime.spawn(async move {
             stream.shutdown().await.ok();
             timeout(LINGER, tokio::io::copy(&mut stream, &mut tokio::io::sink())).await.ok();
-            drop(seat);
+            drop(permit);
         });
     }
 }

@@ -23,7 +23,7 @@ const LONGEST_REPLACEMENT: usize = 512;
 
 /// A literal replacement that is made in the text of a worker's segments.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, SimpleObject)]
-#[graphql(name = "CorrectionRule")]
+#[graphql(name = "CorrectionRule", crate = "crate::base::engine")]
 #[serde(deny_unknown_fields)]
 pub struct Rule {
     /// Names the rule in traces. Unique within its list.
@@ -123,7 +123,7 @@ pub fn check_rules(field: &str, rules: &[Rule]) -> Result<()> {
 
 /// One replacement that a correction rule made.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, SimpleObject)]
-#[graphql(name = "Correction")]
+#[graphql(name = "Correction", crate = "crate::base::engine")]
 pub struct Replacement {
     /// The rule's id.
     pub id: String,
@@ -205,7 +205,9 @@ impl<'a> Corrector<'a> {
     pub fn correct(&self, raw: &str) -> Corrected {
         let letters = Letters::of(raw);
         let longest = 4 * letters.exact.len() + 200;
-        let (mut text, mut trace, mut done) = (Vec::new(), Vec::new(), 0);
+        let mut text = Vec::new();
+        let mut trace = Vec::new();
+        let mut done = 0;
         while let Some((start, Candidate { rule, find })) = self.next_match(&letters, done)
             && text.len() <= longest
         {

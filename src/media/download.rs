@@ -130,14 +130,16 @@ impl Downloader {
     async fn get(&self, url: &Url) -> Result<Response, DownloadError> {
         let addresses = self.checked_addresses(url).await?;
         // A proxy would resolve the name again, and might get another answer.
-        let client = reqwest::Client::builder()
+        let builder = reqwest::Client::builder()
             .no_proxy()
             .resolve_to_addrs(url.host_str().unwrap_or_default(), &addresses)
             .redirect(Policy::none())
             .connect_timeout(LONGEST_SILENCE)
             .read_timeout(LONGEST_SILENCE)
-            .user_agent(concat!("inspector/", env!("CARGO_PKG_VERSION")))
-            .build();
+            .tls_built_in_root_certs(url.scheme() == "https")
+            .user_agent(concat!("inspector/", env!("CARGO_PKG_VERSION")));
+        // Building it reads the system's certificates from the disk.
+        let client = tokio::task::spawn_blocking(|| builder.build()).await.map_err(|_| DownloadError::Unreachable)?;
         let client = client.map_err(|_| DownloadError::Unreachable)?;
         client.get(url.clone()).send().await.map_err(|_| DownloadError::Unreachable)
     }
@@ -231,8 +233,10 @@ mod tests {
     /// A server that gives every request this answer: its port, and the number of connections that it has had.
     async fn serve(answer: &str) -> (u16, Arc<AtomicUsize>) {
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
-        let (port, connections) = (listener.local_addr().unwrap().port(), Arc::new(AtomicUsize::new(0)));
-        let (answer, counter) = (format!("HTTP/1.1 {answer}"), connections.clone());
+        let port = listener.local_addr().unwrap().port();
+        let connections = Arc::new(AtomicUsize::new(0));
+        let answer = format!("HTTP/1.1 {answer}");
+        let counter = connections.clone();
         tokio::spawn(async move {
             while let Ok((mut socket, _)) = listener.accept().await {
                 counter.fetch_add(1, Ordering::SeqCst);

@@ -3,6 +3,10 @@
 pub mod audio;
 pub mod corrections;
 pub mod download;
+pub mod file_names;
+mod formats;
 pub mod packs;
 pub mod sidecar;
 mod typed;
+
+pub use typed::ascii_digits;

@@ -8,6 +8,7 @@ use std::{
 };
 
 use async_graphql::SimpleObject;
+use rustix::fs::{Mode, OFlags};
 use serde::{Deserialize, Serialize};
 
 use super::{
@@ -23,7 +24,7 @@ const MOST_BYTES: usize = 1 << 20;
 
 /// Vocabulary and corrections for one kind of recording, from a manifest on the server's disk.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, SimpleObject)]
-#[graphql(name = "DomainPack")]
+#[graphql(name = "DomainPack", crate = "crate::base::engine")]
 #[serde(deny_unknown_fields)]
 pub struct Pack {
     /// What folders, sidecars and submissions call it.
@@ -65,7 +66,7 @@ impl Pack {
     fn read(directory: &Path) -> Result<Option<Self>> {
         let path = directory.join(MANIFEST);
         let mut manifest = Vec::new();
-        match File::open(&path).and_then(|file| file.take(MOST_BYTES as u64 + 1).read_to_end(&mut manifest)) {
+        match open_regular(&path).and_then(|file| file.take(MOST_BYTES as u64 + 1).read_to_end(&mut manifest)) {
             Ok(_) => Self::parse(&manifest).map(Some).map_err(|problem| broken(&path, problem)),
             Err(cause) if matches!(cause.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => Ok(None),
             Err(cause) => Err(unreadable(&path, cause)),
@@ -81,11 +82,16 @@ pub struct Packs {
 }
 
 impl Packs {
+    /// Only `generic`, which is empty.
+    pub fn built_in() -> Self {
+        let generic = Pack { name: GENERIC.to_owned(), ..Pack::default() };
+        Self { default: generic.clone(), by_name: BTreeMap::from([(GENERIC.to_owned(), generic)]) }
+    }
+
     /// Reads the built-in pack, the default pack's directory and each child of `directory`. Blocks.
     /// Any fault is a `CONFLICT` with the reason `PACK_UNREADABLE`.
     pub fn load(default_pack: Option<&Path>, directory: Option<&Path>) -> Result<Self> {
-        let generic = Pack { name: GENERIC.to_owned(), ..Pack::default() };
-        let mut packs = Self { default: generic.clone(), by_name: BTreeMap::from([(GENERIC.to_owned(), generic)]) };
+        let mut packs = Self::built_in();
         if let Some(path) = default_pack {
             packs.default = Pack::read(path)?.ok_or_else(|| broken(path, format!("has no {MANIFEST}. Add one.")))?;
             packs.add(packs.default.clone(), path)?;
@@ -128,6 +134,15 @@ impl Packs {
     pub fn iter(&self) -> impl Iterator<Item = &Pack> {
         self.by_name.values()
     }
+}
+
+/// Opening a pipe would wait for a writer, and reading a device might never end.
+fn open_regular(path: &Path) -> io::Result<File> {
+    let file = File::from(rustix::fs::open(path, OFlags::RDONLY | OFlags::NONBLOCK | OFlags::CLOEXEC, Mode::empty())?);
+    if !file.metadata()?.is_file() {
+        return Err(io::Error::other("it is not a regular file"));
+    }
+    Ok(file)
 }
 
 fn children(directory: &Path) -> Result<Vec<PathBuf>> {

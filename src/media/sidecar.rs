@@ -5,21 +5,26 @@ use std::{
     ops::RangeInclusive,
 };
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Map, Value};
 
-use super::typed::{self, Expanded, check_text};
+use super::{
+    ascii_digits,
+    formats::is_media_suffix,
+    typed::{self, Expanded, check_text},
+};
 
 /// The largest sidecar. Read one byte more, so that [`parse`] can tell when a file is over.
 pub const MOST_BYTES: usize = 65_536;
 const SUFFIX: &str = ".yaml";
 const MOST_SPEAKERS: usize = 64;
 const NAME: usize = 120;
+const VERSES: RangeInclusive<i32> = 1..=286;
 
-const MEDIA_SUFFIXES: [&str; 22] = [
-    "wav", "mp3", "m4a", "m4v", "flac", "ogg", "oga", "opus", "aac", "wma", "aiff", "aif", "alac", "mp4", "mkv", "mov",
-    "webm", "avi", "mpeg", "mpg", "ts", "3gp",
-];
+const MISNAMED_SUFFIX: &str = ".yml";
+/// The keys that [`parse`] acts on.
+const KNOWN_KEYS: [&str; 9] =
+    ["title", "speakers", "domain_pack", "notes", "max_speakers", "num_speakers", "delivery", "chapter", "verse"];
 
 /// Serialises as the mapping that was read, without the keys that it left out.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -43,9 +48,36 @@ pub struct Sidecar {
     pub delivery: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub chapter: Option<i32>,
+    #[serde(skip_serializing_if = "Option::is_none", deserialize_with = "stored_verse")]
+    pub verse: Option<i32>,
     /// Kept, and not acted on.
     #[serde(flatten)]
     pub other: Map<String, Value>,
+}
+
+impl Sidecar {
+    /// A sentence for each kept key that looks like a slip for a known one. They name keys but never values.
+    pub fn warnings(&self) -> Vec<String> {
+        let warning = |key: &String| {
+            let known = nearly_known(key)?;
+            Some(format!("The sidecar key `{}` is not acted on. Did you mean `{known}`?", key.escape_debug()))
+        };
+        self.other.keys().filter_map(warning).collect()
+    }
+}
+
+/// Letter case and separators count for nothing. A short key may be one edit away, and a long one two.
+fn nearly_known(key: &str) -> Option<&'static str> {
+    let letters = |key: &str| key.to_lowercase().replace(['_', '-', ' '], "");
+    let typed = letters(key);
+    let distances = KNOWN_KEYS.into_iter().map(|known| (strsim::osa_distance(&typed, &letters(known)), known));
+    let near = distances.filter(|(distance, known)| *distance <= if known.len() < 8 { 1 } else { 2 });
+    near.min().map(|(_, known)| known)
+}
+
+/// A run that was frozen while `verse` was only a kept key may hold anything under it, and must still be readable.
+fn stored_verse<'de, D: Deserializer<'de>>(stored: D) -> Result<Option<i32>, D::Error> {
+    Ok(number(&Value::deserialize(stored)?, VERSES).ok())
 }
 
 /// Names keys and lines but never values, so it is safe to log.
@@ -67,10 +99,14 @@ pub fn parse(bytes: &[u8]) -> Result<Sidecar, SidecarError> {
         num_speakers: keys.take("num_speakers", |value| number(value, 1..=20))?,
         delivery: keys.take("delivery", |value| text(value, NAME, &[]))?,
         chapter: keys.take("chapter", |value| number(value, 1..=114))?,
+        verse: keys.take("verse", |value| number(value, VERSES))?,
         other: keys.0,
     };
     if sidecar.chapter.is_some() && sidecar.delivery.is_none() {
         return Err(SidecarError("has a `chapter` but no `delivery`. Add the delivery's slug.".to_owned()));
+    }
+    if sidecar.verse.is_some() && sidecar.chapter.is_none() {
+        return Err(SidecarError("has a `verse` but no `chapter`. Add the chapter's number.".to_owned()));
     }
     Ok(sidecar)
 }
@@ -99,7 +135,7 @@ fn speakers(value: &Value) -> Result<Vec<String>, String> {
 }
 
 fn number(value: &Value, range: RangeInclusive<i32>) -> Result<i32, String> {
-    let number = value.as_i64().or_else(|| value.as_str()?.parse().ok());
+    let number = value.as_i64().or_else(|| ascii_digits(value.as_str()?).trim().parse().ok());
     let number = number.and_then(|number| i32::try_from(number).ok()).filter(|number| range.contains(number));
     number.ok_or_else(|| format!("is not a whole number from {} to {}.", range.start(), range.end()))
 }
@@ -111,7 +147,7 @@ pub fn is_media_name(name: &str) -> bool {
 
 fn media_stem(name: &str) -> Option<&str> {
     let (stem, suffix) = name.rsplit_once('.')?;
-    MEDIA_SUFFIXES.iter().any(|known| known.eq_ignore_ascii_case(suffix)).then_some(stem)
+    is_media_suffix(suffix).then_some(stem)
 }
 
 /// The sidecar name that can belong to no other recording.
@@ -132,6 +168,8 @@ pub enum Paired {
 #[derive(Debug, Default)]
 pub struct Pairing {
     sidecars: HashSet<String>,
+    /// The names that end in `.yml`.
+    misnamed: HashSet<String>,
     /// The names of recordings, by their stem in lower case.
     recordings: HashMap<String, Vec<String>>,
 }
@@ -142,6 +180,8 @@ pub fn pairing<'a>(names: impl IntoIterator<Item = &'a str>) -> Pairing {
     for name in names {
         if name.ends_with(SUFFIX) {
             pairing.sidecars.insert(name.to_owned());
+        } else if name.ends_with(MISNAMED_SUFFIX) {
+            pairing.misnamed.insert(name.to_owned());
         } else if let Some(stem) = media_stem(name) {
             pairing.recordings.entry(stem.to_lowercase()).or_default().push(name.to_owned());
         }
@@ -151,11 +191,27 @@ pub fn pairing<'a>(names: impl IntoIterator<Item = &'a str>) -> Pairing {
 
 impl Pairing {
     pub fn of(&self, recording: &str) -> Paired {
-        if let Some(name) = self.sidecars.get(&full_name(recording)) {
+        self.pair(recording, |base| self.sidecars.get(&full_name(base)))
+    }
+
+    /// The name of a `.yml` file that would be the recording's sidecar if it ended in `.yaml`.
+    pub fn misnamed(&self, recording: &str) -> Option<String> {
+        let either = |base: &str| {
+            self.sidecars.get(&full_name(base)).or_else(|| self.misnamed.get(&format!("{base}{MISNAMED_SUFFIX}")))
+        };
+        match self.pair(recording, either) {
+            Paired::Sidecar(name) if name.ends_with(MISNAMED_SUFFIX) => Some(name),
+            _ => None,
+        }
+    }
+
+    /// `find` takes a sidecar's name without its suffix.
+    fn pair<'a>(&self, recording: &str, find: impl Fn(&str) -> Option<&'a String>) -> Paired {
+        if let Some(name) = find(recording) {
             return Paired::Sidecar(name.clone());
         }
         let stem = recording.rsplit_once('.').map_or(recording, |(stem, _)| stem);
-        let Some(name) = self.sidecars.get(&full_name(stem)) else {
+        let Some(name) = find(stem) else {
             return Paired::None;
         };
         // `001.mp3.yaml` is the sidecar of `001.mp3`, even beside `001.mp3.wav`.
@@ -208,6 +264,8 @@ mod tests {
             ("speakers: secret", "`speakers` is not a list"),
             ("num_speakers: 21", "from 1 to 20"),
             ("chapter: 2", "no `delivery`"),
+            ("delivery: secret\nverse: 2", "no `chapter`"),
+            ("delivery: secret\nchapter: 2\nverse: 287", "from 1 to 286"),
             ("title: secret\ntitle: secret", "line 2"),
             ("a: &a {b: secret}\n<<: *a", "line 2"),
             ("title: secret: more", "line 1"),
@@ -217,6 +275,51 @@ mod tests {
             assert!(fault.contains(named) && !fault.contains("secret"), "{fault}");
         }
         assert!(parse(b"\xff\xfet\0").unwrap_err().to_string().contains("UTF-8"));
+    }
+
+    #[test]
+    fn numbers_may_be_in_arabic_or_persian_digits() {
+        let sidecar = parse("delivery: husary\nchapter: ٠٠٢\nverse: ۲۸۶\ntitle: جزء ٣".as_bytes()).unwrap();
+        assert_eq!(json!(sidecar), json!({ "title": "جزء ٣", "delivery": "husary", "chapter": 2, "verse": 286 }));
+        assert_eq!(ascii_digits("٠١٢٣٤٥٦٧٨٩_۰۱۲۳۴۵۶۷۸۹ ب"), "0123456789_0123456789 ب");
+    }
+
+    #[test]
+    fn a_stored_sidecar_is_readable_whatever_its_verse_holds() {
+        let verse = |stored| serde_json::from_value::<Sidecar>(json!({ "verse": stored })).unwrap().verse;
+        assert_eq!(verse(json!(7)), Some(7));
+        assert_eq!(verse(json!("1-7")), None);
+    }
+
+    #[test]
+    fn a_key_that_is_nearly_right_is_kept_with_a_warning() {
+        let warnings = |key: &str| parse(format!("{key}: secret").as_bytes()).unwrap().warnings();
+        for (typed, meant) in [
+            ("Title", "title"),
+            ("chpater", "chapter"),
+            ("speaker", "speakers"),
+            ("domainPack", "domain_pack"),
+            ("num-speaker", "num_speakers"),
+            ("verses", "verse"),
+        ] {
+            assert_eq!(
+                warnings(typed),
+                [format!("The sidecar key `{typed}` is not acted on. Did you mean `{meant}`?")]
+            );
+        }
+        for unrelated in ["title", "studio", "date", "version", "time"] {
+            assert!(warnings(unrelated).is_empty(), "{unrelated}");
+        }
+    }
+
+    #[test]
+    fn a_yml_is_misnamed_only_if_renaming_it_would_make_it_the_sidecar() {
+        let misnamed = |names: &[&str]| pairing(names.iter().copied()).misnamed(names[0]);
+        assert_eq!(misnamed(&["a.M4B", "a.yml"]).unwrap(), "a.yml");
+        assert_eq!(misnamed(&["a.mp3", "a.yaml", "a.mp3.yml"]).unwrap(), "a.mp3.yml");
+        assert_eq!(misnamed(&["a.mp3", "a.yml", "a.mp3.yaml"]), None);
+        assert_eq!(misnamed(&["a.mp3", "a.caf", "a.yml"]), None);
+        assert_eq!(misnamed(&["a.mp3", "b.yml"]), None);
     }
 
     #[test]

@@ -54,6 +54,17 @@ pub fn check_text(text: &str, longest: usize, also_allowed: &[char]) -> Result<(
     }
 }
 
+/// Writes Arabic-Indic and Persian digits as 0 to 9, and leaves the rest as it is.
+pub fn ascii_digits(text: &str) -> String {
+    let from_zero = |digit: char, zero: char| char::from_digit(u32::from(digit) - u32::from(zero), 10).unwrap_or(digit);
+    let to_ascii = |letter| match letter {
+        '\u{660}'..='\u{669}' => from_zero(letter, '\u{660}'),
+        '\u{6f0}'..='\u{6f9}' => from_zero(letter, '\u{6f0}'),
+        _ => letter,
+    };
+    text.chars().map(to_ascii).collect()
+}
+
 fn is_hidden(letter: char) -> bool {
     let arabic_needs_it = matches!(letter, '\u{200c}'..='\u{200f}' | '\u{61c}' | '\u{600}'..='\u{605}' | '\u{6dd}');
     !arabic_needs_it && matches!(get_general_category(letter), GeneralCategory::Control | GeneralCategory::Format)

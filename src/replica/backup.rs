@@ -7,13 +7,15 @@ use jiff::civil::Date;
 use tempfile::TempPath;
 
 use super::{
-    ReplicaSettings, blocking, daily,
+    ReplicaSettings, daily,
     image::Head,
     log::{Log, slot_key, snapshot_key},
     ltx::Header,
-    mirror::{CONFLICTS, Sidecar},
-    publish::{self, best_copy},
-    restore::{self, Damage, Point, Restored, Unrestorable},
+    mirror::CONFLICTS,
+    present::{Present, Replaced},
+    publish,
+    restore::{self, Damage, Limit, Point, Restored},
+    sidecar::Sidecar,
 };
 use crate::base::{Refusal, Timestamp};
 pub use crate::bucket::Entry;
@@ -55,7 +57,8 @@ impl Inventory {
 }
 
 pub async fn inventory(log: &Log) -> Result<Inventory> {
-    let (mut snapshots, mut newest_snapshot) = (Vec::new(), 0);
+    let mut snapshots = Vec::new();
+    let mut newest_snapshot = 0;
     for (slot, size) in log.snapshot_sizes().await? {
         let key = snapshot_key(slot);
         let state = log.header(&key).await?.map(State::from);
@@ -66,7 +69,7 @@ pub async fn inventory(log: &Log) -> Result<Inventory> {
         Some(slot) => log.header(&slot_key(slot)).await?.map(State::from),
         None => snapshots.last().and_then(|(_, state)| *state),
     };
-    let (daily_copies, conflicts) = tokio::try_join!(daily::list(log), log.bucket.list(CONFLICTS, None))?;
+    let (daily_copies, conflicts) = tokio::try_join!(daily::list(log), log.list(CONFLICTS, None))?;
     Ok(Inventory { snapshots, newest, daily_copies, conflicts })
 }
 
@@ -83,7 +86,7 @@ pub struct Verification {
     pub slots: u64,
     /// The first bad object after each snapshot, where there is one.
     pub damage: Vec<Damage>,
-    /// The same, from before a rollback or an import that went on above the damage.
+    /// The same, from before a snapshot, a rollback or an import that went on above the damage.
     pub passed_over: Vec<Damage>,
     /// The newest state, or why a server cannot start.
     pub newest: Result<(TempPath, State)>,
@@ -93,7 +96,9 @@ pub struct Verification {
 pub async fn verify(log: &Log) -> Result<Verification> {
     let vouched_for = Sidecar::vouches_for(log).await?;
     let snapshots = Vec::from_iter(log.snapshots().await?);
-    let (mut found, mut passed_over, mut slots) = (Vec::new(), Vec::new(), 0);
+    let mut found = Vec::new();
+    let mut passed_over = Vec::new();
+    let mut slots = 0;
     let mut newest = None;
     for (index, &slot) in snapshots.iter().enumerate() {
         let next = snapshots.get(index + 1).copied();
@@ -107,7 +112,7 @@ pub async fn verify(log: &Log) -> Result<Verification> {
             Some(next) => next - u64::from(rescued),
             None => log.last_slot_after(slot).await?.max(vouched_for),
         };
-        let stretch = async { Restored::at_snapshot(log, slot).await?.replay(log, last, Point::Newest).await };
+        let stretch = async { Restored::at_snapshot(log, slot).await?.replay(log, last, Limit::None).await };
         match stretch.await {
             Ok(Restored { image, .. }) => {
                 slots += last - slot;
@@ -140,8 +145,7 @@ pub async fn verify(log: &Log) -> Result<Verification> {
 
 pub struct RolledBack<T> {
     pub to: State,
-    /// What `reconcile` last returned. `None` if no copy of the present state could be had.
-    pub reconciled: Option<T>,
+    pub replaced: Replaced<T>,
     /// The `db_seq` that the state has now. `None` after a dry run.
     pub db_seq: Option<u64>,
 }
@@ -157,29 +161,26 @@ pub async fn roll_back<T: Send + 'static>(
 ) -> Result<RolledBack<T>> {
     let chosen = restore::at(log, point).await?;
     let to = State::from(chosen.image.head());
-    let present = match restore::newest(log).await {
-        Ok(newest) if newest.image.head().db_seq == to.db_seq => {
-            bail!(Refusal(format!("nothing has been written since {point}, so there is nothing to undo")))
-        }
-        Ok(newest) => Some(newest.image.into_file()),
-        Err(error) => {
-            let damage = error.downcast::<Unrestorable>()?;
-            tracing::warn!("tokens and roles that were revoked beyond the damage may come back; check them yourself");
-            best_copy(log, &damage).await?
-        }
-    };
-    let amend = async |earlier: &Path, present: Option<TempPath>| {
-        let (earlier, reconcile) = (earlier.to_owned(), reconcile.clone());
-        blocking(move || present.map(|present| reconcile(&earlier, &present)).transpose()).await
-    };
+    let present = Present::read(log).await?;
+    if present.is_damaged {
+        tracing::warn!("tokens and roles that were revoked beyond the damage may come back; check them yourself");
+    } else if present.db_seq == to.db_seq {
+        bail!(Refusal(format!("nothing has been written since {point}, so there is nothing to undo")));
+    }
+    let amend =
+        async |earlier: &Path, present: Present| match present.reconcile(log, earlier, reconcile.clone()).await? {
+            Replaced { reconciled: Some(Err(cause)), .. } => Err(cause),
+            replaced => Ok(replaced),
+        };
     // On a copy, so that the real run still has all its changes to report.
     let (chosen, trial) = chosen.copy(log).await?;
-    let (chosen, mut reconciled) = (chosen.image.into_file(), amend(&trial, present).await?);
+    let replaced = amend(&trial, present).await?;
     drop(trial);
-    let for_real = async |present| amend(&chosen, present).await.map(|outcome| reconciled = outcome);
-    let db_seq = match dry_run {
-        true => None,
-        false => Some(publish::replace(log, settings, &chosen, for_real).await?.db_seq),
-    };
-    Ok(RolledBack { to, reconciled, db_seq })
+    if dry_run {
+        return Ok(RolledBack { to, replaced, db_seq: None });
+    }
+    let chosen = chosen.image.into_file();
+    let (db_seq, replaced) =
+        publish::replace(log, settings, &chosen, async |present| amend(&chosen, present).await).await?;
+    Ok(RolledBack { to, replaced, db_seq: Some(db_seq) })
 }

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use jiff::civil::Date;
 
-use super::{log::Log, shadow::Shadow};
+use super::{log::Log, shadow::Shadow, tenure::Tenure};
 use crate::bucket::{Blob, Condition, Entry};
 
 const PREFIX: &str = "db/inspector-";
@@ -19,26 +19,25 @@ pub async fn list(log: &Log) -> Result<Vec<(Date, Entry)>> {
         let day = entry.key.strip_prefix(PREFIX)?.strip_suffix(".db")?.parse().ok()?;
         (key(day) == entry.key).then_some((day, entry))
     };
-    Ok(log.bucket.list(PREFIX, None).await?.into_iter().filter_map(dated).collect())
+    Ok(log.list(PREFIX, None).await?.into_iter().filter_map(dated).collect())
 }
 
 /// The day's first copy stays, so that a restart after a mistake does not replace it.
-pub async fn write(log: &Log, shadow: &Shadow, today: Date) -> Result<()> {
+pub async fn write(tenure: &Tenure, shadow: &Shadow, today: Date) -> Result<()> {
+    let log = &tenure.log;
     if log.bucket.peek(&key(today), 1).await?.is_none() {
         let (copy, head) = shadow.copy().await?;
-        log.bucket.put(&key(today), Blob::from_file(copy)?, Condition::IfAbsent).await?;
+        tenure.ensure_same_log().await?;
+        log.put(&key(today), Blob::from_file(copy)?, Condition::IfAbsent).await?;
         tracing::info!(day = %today, db_seq = head.db_seq, "wrote the daily copy");
     }
     Ok(())
 }
 
-/// Removes old copies, but only once today's exists.
-pub async fn prune(log: &Log, today: Date) -> Result<()> {
-    let copies = list(log).await?;
-    if copies.iter().any(|(day, _)| *day == today) {
-        for (_, copy) in copies.iter().filter(|(day, _)| today.duration_since(*day).as_hours() > DAYS_KEPT * 24) {
-            log.bucket.delete(&copy.key).await?;
-        }
+/// Removes those of `copies` that are too old on `today`.
+pub async fn prune(log: &Log, copies: &[(Date, Entry)], today: Date) -> Result<()> {
+    for (_, copy) in copies.iter().filter(|(day, _)| today.duration_since(*day).as_hours() > DAYS_KEPT * 24) {
+        log.bucket.delete(&copy.key).await?;
     }
     Ok(())
 }

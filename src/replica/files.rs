@@ -4,6 +4,8 @@ use std::path::Path;
 
 use anyhow::Result;
 
+use crate::base::Random;
+
 /// What a database says about its own place in a log.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Identity {
@@ -25,8 +27,8 @@ pub struct Stamp {
 }
 
 impl Stamp {
-    pub(super) fn of_new_log(log: &super::Log) -> Self {
-        Self { log_id: hex::encode(log.random.bytes::<16>()), seed_digest: None, lowest_db_seq: 0 }
+    pub(super) fn of_new_log(random: &Random) -> Self {
+        Self { log_id: hex::encode(random.bytes::<16>()), seed_digest: None, lowest_db_seq: 0 }
     }
 }
 

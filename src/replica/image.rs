@@ -7,14 +7,16 @@ use std::{
     path::Path,
 };
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use tempfile::{NamedTempFile, TempPath};
 
 use super::{
-    PAGE_SIZE,
+    LOCK_PAGE, PAGE_SIZE,
     ltx::{self, Encoder, Header},
 };
 use crate::bucket::Blob;
+
+const SCHEMA_COOKIE_OFFSET: u64 = 40;
 
 /// A point in the log, and all that is needed to write the slot after it.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -51,24 +53,70 @@ pub enum ApplyError {
 
 pub struct Image {
     file: NamedTempFile,
+    /// A second file that is kept the same, so that a start has nothing left to copy once it has fenced.
+    twin: Option<NamedTempFile>,
     head: Head,
+    /// Of the last object that was applied.
+    header: Option<Header>,
+    /// How many pages that object had.
+    pages_applied: u32,
 }
 
 impl Image {
     pub fn empty(scratch: &Path) -> io::Result<Self> {
-        Ok(Self { file: NamedTempFile::new_in(scratch)?, head: Head::default() })
+        let file = NamedTempFile::new_in(scratch)?;
+        Ok(Self { file, twin: None, head: Head::default(), header: None, pages_applied: 0 })
     }
 
     pub fn head(&self) -> Head {
         self.head
     }
 
+    pub fn header(&self) -> Option<Header> {
+        self.header
+    }
+
+    /// Whether the last object is the one with which a rollback or an import ends: a slot that has every page, or a
+    /// snapshot above a damaged log.
+    pub fn was_replaced(&self) -> bool {
+        // The page that holds SQLite's locks is never sent.
+        let every_page = self.head.page_count - u32::from(self.head.page_count >= LOCK_PAGE);
+        self.header.is_some_and(|last| if last.is_snapshot() { last.fence } else { self.pages_applied >= every_page })
+    }
+
+    /// Nothing but this image may write to it.
+    pub fn path(&self) -> &Path {
+        self.file.path()
+    }
+
+    /// The pages that the next slot would change. Unlike [`Self::apply`], it leaves the image whole if that is damaged.
+    pub fn pages_in(&self, object: &Blob) -> Result<Vec<u32>> {
+        let mut numbers = Vec::new();
+        let (header, checksum) = ltx::decode(object.reader()?, |number, _| {
+            numbers.push(number);
+            Ok(())
+        })?;
+        self.follow(self.head.slot + 1, &header, checksum)?;
+        Ok(numbers)
+    }
+
+    /// SQLite changes this number whenever it changes the schema.
+    pub fn schema_cookie(&self) -> io::Result<[u8; 4]> {
+        let mut cookie = [0; 4];
+        self.file.as_file().read_exact_at(&mut cookie, SCHEMA_COOKIE_OFFSET)?;
+        Ok(cookie)
+    }
+
     /// Applies a snapshot to an empty image, or else the next slot. A failure consumes the image,
     /// which may be half written.
     pub fn apply(mut self, slot: u64, object: &Blob) -> Result<Self, ApplyError> {
-        let (file, mut disk_failure) = (self.file.as_file(), None);
+        let files = || [&self.file].into_iter().chain(&self.twin).map(NamedTempFile::as_file);
+        let mut disk_failure = None;
+        let mut pages_applied = 0;
         let decoded = ltx::decode(object.reader()?, |number, page| {
-            file.write_all_at(page, u64::from(number - 1) * PAGE_SIZE as u64).map_err(|cause| {
+            pages_applied += 1;
+            let offset = u64::from(number - 1) * PAGE_SIZE as u64;
+            files().try_for_each(|file| file.write_all_at(page, offset)).map_err(|cause| {
                 let kind = cause.kind();
                 disk_failure = Some(cause);
                 kind.into()
@@ -77,12 +125,14 @@ impl Image {
         if let Some(cause) = disk_failure {
             return Err(cause.into());
         }
-        let head = decoded.and_then(|(header, checksum)| self.follow(slot, &header, checksum));
-        let head = head.map_err(ApplyError::Damaged)?;
+        let (header, checksum) = decoded.map_err(ApplyError::Damaged)?;
+        let head = self.follow(slot, &header, checksum).map_err(ApplyError::Damaged)?;
         if head.page_count != self.head.page_count {
-            file.set_len(head.database_size())?;
+            files().try_for_each(|file| file.set_len(head.database_size()))?;
         }
         self.head = head;
+        self.header = Some(header);
+        self.pages_applied = pages_applied;
         Ok(self)
     }
 
@@ -95,6 +145,23 @@ impl Image {
             ensure!(follows, "it does not follow slot {}", self.head.slot);
         }
         Ok(Head::after(header, checksum))
+    }
+
+    /// Fills the empty file `twin`, which from then on gets every object too.
+    pub fn add_twin(&mut self, mut twin: NamedTempFile) -> io::Result<()> {
+        io::copy(&mut File::open(&self.file)?, twin.as_file_mut())?;
+        self.twin = Some(twin);
+        Ok(())
+    }
+
+    pub fn remove_twin(&mut self) {
+        self.twin = None;
+    }
+
+    /// Renames the twin to `path`, and lets go of it.
+    pub fn persist_twin(&mut self, path: &Path) -> Result<()> {
+        self.twin.take().context("no file was prepared")?.persist(path)?;
+        Ok(())
     }
 
     pub fn into_file(self) -> TempPath {
@@ -114,7 +181,8 @@ pub fn encode_file(database: &Path, header: Header, scratch: &Path) -> Result<Bl
     let page_count = u32::try_from(file.metadata()?.len() / PAGE_SIZE as u64)?;
     let (out, path) = NamedTempFile::new_in(scratch)?.into_parts();
     let mut encoder = Encoder::new(BufWriter::with_capacity(256 << 10, out), &Header { page_count, ..header })?;
-    let (mut pages, mut page) = (BufReader::with_capacity(256 << 10, file), [0; PAGE_SIZE]);
+    let mut pages = BufReader::with_capacity(256 << 10, file);
+    let mut page = [0; PAGE_SIZE];
     for number in 1..=page_count {
         pages.read_exact(&mut page)?;
         encoder.page(number, &page)?;

@@ -31,7 +31,7 @@ pub struct Header {
     pub last_slot: u64,
     pub written_at_millis: i64,
     pub nonce: u64,
-    /// In a snapshot, that it starts afresh above a damaged log.
+    /// In a snapshot, that it was written above damage, so that nothing before it need lead to it.
     pub fence: bool,
     pub db_seq: u64,
     /// In a slot, the checksum of the slot before. In a snapshot, that of its own slot.
@@ -63,13 +63,16 @@ impl Header {
     pub fn decode(bytes: &[u8; HEADER_SIZE]) -> Result<Self> {
         let mut rest = bytes.strip_prefix(MAGIC).context("it is not an LTX file")?;
         ensure!(rest.get_u32() == FLAGS && rest.get_u32() == PAGE_SIZE as u32, "Inspector did not write it");
-        let (page_count, first_slot, last_slot) = (rest.get_u32(), rest.get_u64(), rest.get_u64());
+        let page_count = rest.get_u32();
+        let first_slot = rest.get_u64();
+        let last_slot = rest.get_u64();
         let written_at_millis = rest.get_i64();
         rest.advance(32);
         let nonce = rest.get_u64();
         let [format, fence, ..] = rest.get_u32().to_be_bytes();
         ensure!(format == FORMAT, "it is in log format {format}, and this release reads format {FORMAT}");
-        let (db_seq, link) = (rest.get_u64(), rest.get_u64());
+        let db_seq = rest.get_u64();
+        let link = rest.get_u64();
         Ok(Self { page_count, first_slot, last_slot, written_at_millis, nonce, fence: fence != 0, db_seq, link })
     }
 }
@@ -143,7 +146,9 @@ pub fn decode(mut input: impl Read, mut visit: impl FnMut(u32, &Page) -> io::Res
     let header = Header::decode(&header)?;
 
     let mut frames = FrameDecoder::new(input);
-    let (mut previous, mut count, mut page) = (0, 0, [0; PAGE_SIZE]);
+    let mut previous = 0;
+    let mut count = 0;
+    let mut page = [0; PAGE_SIZE];
     loop {
         let mut page_header = [0; 6];
         frames.get_mut().read_exact(&mut page_header).context(CUT_SHORT)?;
@@ -157,7 +162,8 @@ pub fn decode(mut input: impl Read, mut visit: impl FnMut(u32, &Page) -> io::Res
         ensure!(matches!(whole, Ok(0)), "page {number} does not decompress");
         digest.update(&page);
         visit(number, &page)?;
-        (previous, count) = (number, count + 1);
+        previous = number;
+        count += 1;
     }
     let every_page = header.page_count - u32::from(header.page_count >= LOCK_PAGE);
     ensure!(!header.is_snapshot() || count == every_page, "it is a snapshot that lacks pages");

@@ -1,71 +1,57 @@
 //! The plain SQLite file that other programs read. One of them, the Python service, also writes it,
 //! so it is never replaced unseen.
 
-use std::io::Read;
-
 use anyhow::{Result, bail};
-use serde::{Deserialize, Serialize};
 use tempfile::TempPath;
 
-use super::{Identity, blocking, image::Head, log::Log};
-use crate::{
-    base::Timestamp,
-    bucket::{Blob, Condition, ETag, Put},
+use super::{
+    Identity, blocking,
+    image::Head,
+    log::Log,
+    sidecar::{SIDECAR_KEY, Sidecar},
+    tenure::Tenure,
 };
+use crate::bucket::{Blob, Condition, ETag, Put};
 
 pub const MIRROR_KEY: &str = "db/inspector.db";
 pub const CONFLICTS: &str = "db/conflicts/";
-const SIDECAR_KEY: &str = "db/inspector.seq";
+/// How many puts and judgements one refresh may take.
+const MOST_STEPS: usize = 4;
 
-/// The Python service's three keys, then ours.
-#[derive(Debug, Default, Serialize, Deserialize)]
-pub struct Sidecar {
-    pub seq: u64,
-    nonce: String,
-    ts: Option<Timestamp>,
-    /// The log reaches at least this far.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub slot: Option<u64>,
+/// One version of the mirror, downloaded.
+pub struct Download {
+    blob: Blob,
+    pub etag: ETag,
+    /// `None` if it is no database of Inspector's or the Python service's.
+    identity: Option<Identity>,
 }
 
-impl Sidecar {
-    /// One that is missing or unreadable vouches for nothing.
-    pub async fn fetch(log: &Log) -> Result<(Self, Option<ETag>)> {
-        let Some((blob, etag)) = log.bucket.fetch(SIDECAR_KEY, &log.scratch).await? else {
-            return Ok(Default::default());
-        };
-        let found = serde_json::from_reader(blob.reader()?.take(4096)).ok();
-        Ok((found.filter(Self::can_be_counted_from).unwrap_or_default(), Some(etag)))
+impl Download {
+    pub async fn fetch(log: &Log) -> Result<Option<Self>> {
+        let Some((blob, etag)) = log.fetch_version(MIRROR_KEY).await? else { return Ok(None) };
+        let log = log.clone();
+        blocking(move || {
+            let identity = log.files.identify(&blob.clone().into_file(&log.scratch)?).ok();
+            Ok(Some(Self { blob, etag, identity }))
+        })
+        .await
     }
 
-    fn can_be_counted_from(&self) -> bool {
-        self.seq.max(self.slot.unwrap_or(0)) < 1 << 62
+    pub fn db_seq(&self) -> Option<u64> {
+        self.identity.as_ref().map(|identity| identity.db_seq)
     }
 
-    /// The slot that the log must reach.
-    pub async fn vouches_for(log: &Log) -> Result<u64> {
-        Ok(Self::fetch(log).await?.0.slot.unwrap_or(0))
+    /// Whether another program has gone on from `head` in it.
+    pub fn continues(&self, ours: &Identity, head: Head) -> bool {
+        self.identity.as_ref().is_some_and(|found| {
+            found.log_id == ours.log_id && found.log_seq == Some(head.db_seq) && found.db_seq != head.db_seq
+        })
     }
 
-    async fn store(&self, log: &Log, seen: Option<ETag>) -> Result<Put> {
-        log.bucket.put(SIDECAR_KEY, serde_json::to_vec(self)?.into(), Condition::unchanged(seen)).await
+    pub async fn into_file(self, log: &Log) -> Result<TempPath> {
+        let scratch = log.scratch.clone();
+        blocking(move || Ok(self.blob.into_file(&scratch)?)).await
     }
-
-    /// Before a new log is seeded: a slot of the old one would make the new one look damaged.
-    pub async fn forget_slot(log: &Log, (mut sidecar, seen): (Self, Option<ETag>)) -> Result<()> {
-        if sidecar.slot.take().is_some() {
-            tracing::warn!("the bucket has a sidecar of ours but no log; starting a new log");
-            sidecar.store(log, seen).await?;
-        }
-        Ok(())
-    }
-}
-
-pub enum Verdict {
-    /// The mirror may be replaced: it is absent, ours, or a fork of which a copy has been kept.
-    Settled,
-    /// Another program has continued from our head.
-    Continuation(TempPath, ETag),
 }
 
 /// The version of the mirror that we may replace.
@@ -76,16 +62,15 @@ struct Seen {
 }
 
 pub struct Mirror {
-    log: Log,
     ours: Identity,
     seen: Option<Seen>,
     /// The key under which the last fork was kept.
-    pub conflict: Option<String>,
+    conflict: Option<String>,
 }
 
 impl Mirror {
-    pub fn new(log: Log, ours: Identity) -> Self {
-        Self { log, ours, seen: None, conflict: None }
+    pub fn new(ours: Identity) -> Self {
+        Self { ours, seen: None, conflict: None }
     }
 
     /// The `db_seq` of the mirror, when it is known to be ours.
@@ -98,90 +83,84 @@ impl Mirror {
         self.seen = Some(Seen { etag: Some(etag), db_seq: None });
     }
 
-    /// Judges the mirror by its contents. `fence` is given only at start.
-    pub async fn judge(&mut self, fence: Option<Head>) -> Result<Verdict> {
-        let Some((blob, etag)) = self.log.bucket.fetch(MIRROR_KEY, &self.log.scratch).await? else {
+    /// Says where the last fork was kept, and how to adopt it.
+    pub fn conflict_notice(&self) -> Option<String> {
+        let key = self.conflict.as_ref()?;
+        Some(format!(
+            "{MIRROR_KEY} held a database that does not continue this log; it is kept as {key}. \
+             To make it the database instead, download it and run `inspector import --force --from FILE.db`"
+        ))
+    }
+
+    /// Allows the mirror that was `found` to be replaced, after keeping a copy of it if it is a fork. One of ours that
+    /// is past `highest_db_seq` holds writes that the log has lost, and is kept too.
+    pub async fn judge(&mut self, log: &Log, found: Option<Download>, highest_db_seq: u64) -> Result<()> {
+        let Some(Download { blob, etag, identity }) = found else {
             self.seen = Some(Seen { etag: None, db_seq: None });
-            return Ok(Verdict::Settled);
+            return Ok(());
         };
-        let (log, content) = (self.log.clone(), blob.clone());
-        let (file, found) = blocking(move || {
-            let file = content.into_file(&log.scratch)?;
-            let found = log.files.identify(&file).ok();
-            Ok((file, found))
-        })
-        .await?;
-        match found.filter(|found| found.log_id == self.ours.log_id) {
-            Some(Identity { db_seq, log_seq, .. })
-                if log_seq == Some(db_seq) && !self.outruns(fence, db_seq).await? =>
-            {
-                self.seen = Some(Seen { etag: Some(etag), db_seq: Some(db_seq) });
-                return Ok(Verdict::Settled);
-            }
-            Some(Identity { log_seq, .. }) if log_seq.is_some() && log_seq == fence.map(|fence| fence.db_seq) => {
-                return Ok(Verdict::Continuation(file, etag));
-            }
-            _ => self.keep_unless_seed(blob).await?,
+        let ours = identity.filter(|found| found.log_id == self.ours.log_id && found.log_seq == Some(found.db_seq));
+        let db_seq = ours.map(|found| found.db_seq).filter(|db_seq| *db_seq <= highest_db_seq);
+        if db_seq.is_none() {
+            self.keep_unless_seed(log, blob).await?;
         }
-        self.release(etag);
-        Ok(Verdict::Settled)
+        self.seen = Some(Seen { etag: Some(etag), db_seq });
+        Ok(())
     }
 
-    /// Whether a mirror of ours holds writes that the log has lost, rather than those of a later server.
-    async fn outruns(&self, fence: Option<Head>, db_seq: u64) -> Result<bool> {
-        let Some(fence) = fence.filter(|fence| fence.db_seq < db_seq) else { return Ok(false) };
-        Ok(self.log.last_slot_after(fence.slot).await? == fence.slot)
-    }
-
-    async fn keep_unless_seed(&mut self, blob: Blob) -> Result<()> {
+    async fn keep_unless_seed(&mut self, log: &Log, blob: Blob) -> Result<()> {
         let content = blob.clone();
         let digest = blocking(move || Ok(content.digest()?)).await?;
         if self.ours.seed_digest.as_ref() != Some(&digest) {
             // Named by content, so that a retry keeps no second copy.
             let key = format!("{CONFLICTS}inspector-{}.db", &digest[..16]);
-            self.log.bucket.put(&key, blob, Condition::IfAbsent).await?;
-            tracing::warn!("{}", conflict_notice(&key));
+            log.put(&key, blob, Condition::IfAbsent).await?;
             self.conflict = Some(key);
+            tracing::warn!("{}", self.conflict_notice().unwrap_or_default());
         }
         Ok(())
     }
 
     /// Makes `database`, the state at `head`, the mirror, unless the mirror is ours and as new.
-    pub async fn refresh(&mut self, database: Blob, head: Head) -> Result<()> {
-        for _ in 0..3 {
+    pub async fn refresh(&mut self, tenure: &Tenure, database: Blob, head: Head) -> Result<()> {
+        let log = &tenure.log;
+        for _ in 0..MOST_STEPS {
             // Taken, because after a put whose outcome is unknown the mirror must be judged again.
             let Some(seen) = self.seen.take() else {
-                self.judge(None).await?;
+                let found = Download::fetch(log).await?;
+                tenure.ensure_same_log().await?;
+                // A mirror of ours that is ahead of this server is a later server's.
+                self.judge(log, found, u64::MAX).await?;
                 continue;
             };
             if seen.db_seq >= Some(head.db_seq) {
                 self.seen = Some(seen);
-                return self.write_sidecar(head).await;
+                return self.write_sidecar(tenure, head).await;
             }
-            let put = self.log.bucket.put(MIRROR_KEY, database.clone(), Condition::unchanged(seen.etag)).await?;
-            if let Put::Stored(etag) = put {
+            // Any other put is refused by a bucket that is not ours.
+            if seen.etag.is_none() {
+                tenure.ensure_same_log().await?;
+            }
+            if let Put::Stored(etag) = log.put(MIRROR_KEY, database.clone(), Condition::unchanged(seen.etag)).await? {
                 self.seen = Some(Seen { etag: Some(etag), db_seq: Some(head.db_seq) });
-                return self.write_sidecar(head).await;
+                return self.write_sidecar(tenure, head).await;
             }
         }
         bail!("another program keeps replacing {MIRROR_KEY}")
     }
 
-    async fn write_sidecar(&self, head: Head) -> Result<()> {
-        let (stored, seen) = Sidecar::fetch(&self.log).await?;
+    async fn write_sidecar(&self, tenure: &Tenure, head: Head) -> Result<()> {
+        let log = &tenure.log;
+        let (stored, seen) = Sidecar::fetch(log).await?;
         // A later server's sidecar stays.
         if self.db_seq() == Some(head.db_seq) && stored.slot < Some(head.slot) {
-            let (nonce, ts) = (self.log.nonce(), Some(self.log.clock.now()));
-            let put = Sidecar { seq: head.db_seq, nonce, ts, slot: Some(head.slot) }.store(&self.log, seen).await?;
-            anyhow::ensure!(put != Put::Refused, "another program replaced {SIDECAR_KEY}");
+            let nonce = log.nonce();
+            if stored.nonce != nonce {
+                tenure.ensure_same_log().await?;
+            }
+            let sidecar = Sidecar { seq: head.db_seq, nonce, ts: Some(log.now()), slot: Some(head.slot) };
+            anyhow::ensure!(sidecar.store(log, seen).await? != Put::Refused, "another program replaced {SIDECAR_KEY}");
         }
         Ok(())
     }
-}
-
-pub fn conflict_notice(key: &str) -> String {
-    format!(
-        "{MIRROR_KEY} held a database that does not continue this log; it is kept as {key}. \
-         To make it the database instead, download it and run `inspector import --force --from FILE.db`"
-    )
 }

@@ -14,7 +14,7 @@ pub async fn candidates(log: &Log, local: &Path) -> Result<Vec<TempPath>> {
         copies.push(restore::newest(log).await?.copy(log).await?.1);
     }
     if copies.is_empty() && holds_data(local) {
-        copies.push(log.admit(Some(local), Stamp::of_new_log(log)).await?.0);
+        copies.push(log.admit(Some(local), Stamp::of_new_log(&log.random)).await?.0);
     }
     Ok(copies)
 }

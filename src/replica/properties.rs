@@ -42,7 +42,8 @@ fn damage() -> impl Strategy<Value = Damage> {
 impl Damage {
     /// Strikes within the first `reach` bytes, so that headers can be given more than their share.
     fn done_to(&self, intact: &[u8], reach: usize) -> Vec<u8> {
-        let (mut file, reach) = (intact.to_vec(), reach.min(intact.len()));
+        let mut file = intact.to_vec();
+        let reach = reach.min(intact.len());
         match self {
             Self::Flip(at, bit) => file[at.index(reach)] ^= 1 << bit,
             Self::Cut(at) => file.truncate(at.index(reach)),
@@ -140,7 +141,8 @@ fn forged_log(frames: &[(u32, u32)]) -> Vec<u8> {
     let mut sum = checksum((0, 0), &log, true);
     [sum.0, sum.1].into_iter().for_each(|word| log.put_u32(word));
     for (number, size) in frames {
-        let (fields, page) = ([number.to_be_bytes(), size.to_be_bytes()].concat(), [1; PAGE_SIZE]);
+        let fields = [number.to_be_bytes(), size.to_be_bytes()].concat();
+        let page = [1; PAGE_SIZE];
         sum = checksum(checksum(sum, &fields, true), &page, true);
         [*number, *size, SALT, SALT, sum.0, sum.1].into_iter().for_each(|word| log.put_u32(word));
         log.put_slice(&page);
@@ -169,7 +171,8 @@ proptest! {
         damages in vec((damage(), reach()), 4),
     ) {
         let mut live = Live::new();
-        let (start, mut committed) = (live.replayed.clone(), Vec::new());
+        let start = live.replayed.clone();
+        let mut committed = Vec::new();
         for size in sizes {
             live.run(&Step::Insert(size));
             committed.push(live.replayed.clone());
@@ -225,8 +228,8 @@ prop_compose! {
 }
 
 fn encode(header: &Header, fills: BTreeMap<u32, (u64, usize)>) -> (Vec<u8>, (Header, u64, Pages)) {
-    let (mut file, pages) =
-        (Vec::new(), Pages::from_iter(fills.into_iter().map(|(number, fill)| (number, page(fill)))));
+    let mut file = Vec::new();
+    let pages = Pages::from_iter(fills.into_iter().map(|(number, fill)| (number, page(fill))));
     let mut encoder = Encoder::new(&mut file, header).unwrap();
     pages.iter().for_each(|(number, page)| encoder.page(*number, page).unwrap());
     let checksum = encoder.finish().unwrap();

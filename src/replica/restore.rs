@@ -9,16 +9,15 @@ use tempfile::TempPath;
 use super::{
     blocking,
     image::{ApplyError, Head, Image},
-    log::{Log, slot_key, snapshot_key},
+    log::{DOWNLOADS_AT_ONCE, Log, slot_key, snapshot_key},
     ltx::{self, Header},
-    mirror::Sidecar,
+    sidecar::Sidecar,
+    timeline,
 };
 use crate::{
     base::{Refusal, Timestamp},
     bucket::Blob,
 };
-
-const DOWNLOADS_AT_ONCE: usize = 16;
 
 /// An object that the log needs is missing or altered.
 #[derive(Debug, Clone, thiserror::Error)]
@@ -46,13 +45,14 @@ pub struct Unrestorable {
 
 impl Unrestorable {
     fn way_out(&self) -> String {
-        let adopt = "download db/inspector.db or a daily copy, and run `inspector import --force --from FILE.db`";
+        let lossless = "If a server still runs on this bucket, run `inspector backup snapshot`, which loses nothing. \
+                        If not, put the object back, or run `inspector import --force --from FILE.db` on the last \
+                        server's database file, or failing that on db/inspector.db or a daily copy";
         match self.last_good {
             Some(Head { db_seq, .. }) => format!(
-                "Put the object back, or run `inspector backup rollback --seq {db_seq}` to go on from the last good \
-                 point. If a copy is newer than that, {adopt}"
+                "{lossless}. As a last resort, `inspector backup rollback --seq {db_seq}` drops every later write"
             ),
-            None => format!("No earlier point can be restored. Put the object back, or {adopt}"),
+            None => format!("{lossless}. No earlier point can be restored"),
         }
     }
 }
@@ -65,12 +65,20 @@ pub enum Point {
     Time(Timestamp),
 }
 
-impl Point {
+/// A [`Point`] that each header can be held against by itself.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Limit {
+    None,
+    Seq(u64),
+    Slot(u64),
+}
+
+impl Limit {
     fn covers(self, header: &Header) -> bool {
         match self {
-            Self::Newest => true,
+            Self::None => true,
             Self::Seq(db_seq) => header.db_seq <= db_seq,
-            Self::Time(time) => header.written_at_millis <= time.millis(),
+            Self::Slot(slot) => header.last_slot <= slot,
         }
     }
 }
@@ -132,10 +140,17 @@ async fn explain(log: &Log, damage: Damage) -> anyhow::Error {
 
 /// The state at `point`, by way of the newest snapshot before it that is intact.
 pub async fn at(log: &Log, point: Point) -> Result<Restored> {
+    let too_early = || Refusal(format!("the log does not reach back to {point}; see `inspector backup list`"));
+    let limit = match point {
+        Point::Newest => Limit::None,
+        Point::Seq(db_seq) => Limit::Seq(db_seq),
+        Point::Time(time) => Limit::Slot(timeline::slot_at(log, time).await?.ok_or_else(too_early)?),
+    };
     let vouched_for = Sidecar::vouches_for(log).await?;
-    let (snapshots, mut first_damage) = (log.snapshots().await?, None);
+    let snapshots = log.snapshots().await?;
+    let mut first_damage = None;
     for &slot in snapshots.iter().rev() {
-        if log.header(&snapshot_key(slot)).await?.is_some_and(|header| !point.covers(&header)) {
+        if log.header(&snapshot_key(slot)).await?.is_some_and(|header| !limit.covers(&header)) {
             continue;
         }
         let state = match Restored::at_snapshot(log, slot).await {
@@ -146,14 +161,14 @@ pub async fn at(log: &Log, point: Point) -> Result<Restored> {
             }
         };
         let last = log.last_slot_after(slot).await?.max(vouched_for);
-        return state.replay(log, last, point).await.map_err(|error| match error.downcast::<Damage>() {
+        return state.replay(log, last, limit).await.map_err(|error| match error.downcast::<Damage>() {
             Ok(damage) => Unrestorable { last_good: damage.reached, damage }.into(),
             Err(error) => error,
         });
     }
     match first_damage.or_else(|| snapshots.is_empty().then(|| Damage::missing(snapshot_key(1), None))) {
         Some(damage) => Err(Unrestorable { damage, last_good: None }.into()),
-        None => Err(Refusal(format!("the log does not reach back to {point}; see `inspector backup list`")).into()),
+        None => Err(too_early().into()),
     }
 }
 
@@ -188,39 +203,39 @@ impl Restored {
     /// Applies every slot that the bucket lists, and at least those up to `vouched_for`.
     pub async fn catch_up(self, log: &Log, vouched_for: u64) -> Result<Self> {
         let last = log.last_slot_after(self.image.head().slot).await?.max(vouched_for);
-        self.replay(log, last, Point::Newest).await
+        self.replay(log, last, Limit::None).await
     }
 
-    /// Applies the slots up to `last`, or to `point` if that comes first.
-    pub async fn replay(mut self, log: &Log, last: u64, point: Point) -> Result<Self> {
+    /// Applies the slots up to `last`, or to `limit` if that comes first.
+    pub async fn replay(mut self, log: &Log, last: u64, limit: Limit) -> Result<Self> {
         let start = self.image.head().slot;
         let download = |slot| async move { log.fetch(&slot_key(slot)).await };
         let downloads = stream::iter(start + 1..=last).map(download).buffered(DOWNLOADS_AT_ONCE);
         let mut batches = std::pin::pin!(downloads.ready_chunks(DOWNLOADS_AT_ONCE));
         let mut arrived = false;
         while !arrived && let Some(batch) = batches.next().await {
-            (self, arrived) = blocking(move || self.apply_until(point, batch)).await?;
+            (self, arrived) = blocking(move || self.apply_until(limit, batch)).await?;
             (log.progress)(self.image.head().slot - start, last - start);
         }
         Ok(self)
     }
 
     pub async fn apply(self, object: Blob) -> Result<Self> {
-        Ok(blocking(move || self.apply_until(Point::Newest, vec![Ok(Some(object))])).await?.0)
+        Ok(blocking(move || self.apply_until(Limit::None, vec![Ok(Some(object))])).await?.0)
     }
 
-    /// Also returns whether `point` has been reached.
-    fn apply_until(mut self, point: Point, downloads: Vec<Result<Option<Blob>>>) -> Result<(Self, bool)> {
+    /// Also returns whether `limit` has been reached.
+    fn apply_until(mut self, limit: Limit, downloads: Vec<Result<Option<Blob>>>) -> Result<(Self, bool)> {
         for download in downloads {
             let head = self.image.head();
             // What lies beyond the very point that was asked for may be damaged, and does not matter.
-            if point == Point::Seq(head.db_seq) {
+            if limit == Limit::Seq(head.db_seq) {
                 return Ok((self, true));
             }
             let key = slot_key(head.slot + 1);
             let object = download?.ok_or_else(|| Damage::missing(key.clone(), Some(head)))?;
-            let is_beyond = |header: Header| header.link == head.link && !point.covers(&header);
-            if point != Point::Newest && checked_header(&object).is_ok_and(is_beyond) {
+            let is_beyond = |header: Header| header.link == head.link && !limit.covers(&header);
+            if limit != Limit::None && checked_header(&object).is_ok_and(is_beyond) {
                 return Ok((self, true));
             }
             self.image = apply(self.image, key, head.slot + 1, &object)?;

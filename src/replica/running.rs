@@ -1,20 +1,21 @@
 //! The handle through which the database's writer and waiting requests meet the background work.
 
-use std::{sync::Arc, time::Duration};
+use std::{path::PathBuf, time::Duration};
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result};
 use parking_lot::{Condvar, Mutex};
 use tokio::{
-    sync::{Notify, watch},
-    task::JoinSet,
+    sync::{Notify, mpsc, oneshot, watch},
     time::Instant,
 };
-use tokio_util::sync::CancellationToken;
 
 use super::{
-    Changes, PAGE_SIZE, Phase, ReplicaSettings, Status, keeper, log::Log, pusher, shadow::Shadow, start::Takeover,
+    Changes, Chore, Damage, PAGE_SIZE, Phase, ReplicaSettings, Status,
+    backup::State,
+    log::Log,
+    tenure::{Loss, Tenure},
 };
-use crate::base::Metrics;
+use crate::{base::Metrics, bucket::Entry};
 
 /// Writers wait while more than this is waiting for the pusher.
 const MOST_PENDING_BYTES: usize = 16 << 20;
@@ -42,61 +43,52 @@ pub struct Backlog {
     pub age: Duration,
 }
 
+pub type SnapshotRequest = oneshot::Sender<Result<Snapshot>>;
+
+/// A snapshot that is in the bucket.
+pub struct Snapshot {
+    pub object: Entry,
+    pub state: State,
+    /// The damage that a start no longer has to get past.
+    pub mended: Option<Damage>,
+}
+
 pub struct Replica {
     pub(super) log: Log,
     pub(super) settings: ReplicaSettings,
     pub(super) status: watch::Sender<Status>,
+    pub(super) tenure: Tenure,
+    /// The live database file.
+    pub(super) local: PathBuf,
+    snapshot_requests: mpsc::Sender<SnapshotRequest>,
     queue: Mutex<Queue>,
+    /// Signalled when the pusher has emptied the queue.
     room: Condvar,
+    /// Signalled when a commit has been queued.
     arrived: Notify,
 }
 
-/// The background tasks. Dropping this ends them at once, as a crash would.
-pub struct Workers {
-    replica: Arc<Replica>,
-    closing: CancellationToken,
-    keeper: JoinSet<()>,
-    _others: JoinSet<()>,
-}
-
-impl Takeover {
-    /// Starts pushing. The mirror is brought up to date before this returns.
-    pub async fn run(self) -> (Arc<Replica>, Workers) {
-        let head = self.head();
-        let Self { log, settings, state, fence, mirror, .. } = self;
-        let status = Status {
-            phase: Phase::Writable,
-            durable_seq: head.db_seq,
-            doubtful_seq: 0,
-            last_upload: Some(log.clock.now()),
-            push_error: None,
-            slot_bytes: state.slot_bytes,
-            mirror_seq: mirror.db_seq(),
-            mirror_tried_seq: head.db_seq,
-            mirror_behind_since: (mirror.db_seq() < Some(head.db_seq)).then(Instant::now),
-            mirror_conflict: None,
-            failed_chores: Default::default(),
-        };
-        let replica = Arc::new(Replica {
-            log: log.clone(),
-            settings,
+impl Replica {
+    pub(super) fn new(
+        settings: ReplicaSettings,
+        status: Status,
+        tenure: Tenure,
+        local: PathBuf,
+        snapshot_requests: mpsc::Sender<SnapshotRequest>,
+    ) -> Self {
+        Self {
+            log: tenure.log.clone(),
+            queue: Mutex::new(Queue { db_seq: status.durable_seq, ..Queue::default() }),
             status: watch::Sender::new(status),
-            queue: Mutex::new(Queue { db_seq: head.db_seq, ..Queue::default() }),
             room: Condvar::new(),
             arrived: Notify::new(),
-        });
-        let (mut keeper, mut others, closing) = (JoinSet::new(), JoinSet::new(), CancellationToken::new());
-        let snapshot = state.snapshot;
-        let (shadow, shadowing) = Shadow::new(log, state);
-        others.spawn(replica.clone().until_stopped(shadowing));
-        others.spawn(replica.clone().until_stopped(pusher::run(replica.clone(), head, fence, shadow.clone())));
-        let keeping = keeper::start(replica.clone(), shadow, mirror, (snapshot, head), closing.clone()).await;
-        keeper.spawn(replica.clone().until_stopped(keeping));
-        (replica.clone(), Workers { replica, closing, keeper, _others: others })
+            settings,
+            tenure,
+            local,
+            snapshot_requests,
+        }
     }
-}
 
-impl Replica {
     pub fn nonce(&self) -> String {
         self.log.nonce()
     }
@@ -106,7 +98,22 @@ impl Replica {
     }
 
     pub fn metrics(&self) -> &Metrics {
-        &self.log.metrics
+        self.log.metrics()
+    }
+
+    /// How far back a rollback can go.
+    pub fn retain(&self) -> Duration {
+        self.settings.retain
+    }
+
+    /// The newest slot that the bucket has confirmed.
+    pub fn last_slot(&self) -> u64 {
+        self.tenure.head().slot
+    }
+
+    /// Whether this server has stopped because another has the log, and with it every acknowledged write.
+    pub fn was_taken_over(&self) -> bool {
+        matches!(self.status().phase, Phase::Superseded(_)) && self.tenure.loss() == Some(Loss::TakenOver)
     }
 
     pub fn status(&self) -> watch::Ref<'_, Status> {
@@ -162,6 +169,13 @@ impl Replica {
         Ok(())
     }
 
+    /// Checks the log, takes a snapshot that holds every confirmed write, and waits until the bucket has it.
+    pub async fn snapshot(&self) -> Result<Snapshot> {
+        let (reply, replied) = oneshot::channel();
+        self.snapshot_requests.send(reply).await.ok();
+        replied.await.context("the server has stopped taking snapshots")?
+    }
+
     /// The first status, this one included, that meets `condition`.
     pub async fn when(&self, condition: impl FnMut(&Status) -> bool) -> Status {
         let mut changes = self.status.subscribe();
@@ -183,12 +197,8 @@ impl Replica {
         self.room.notify_all();
     }
 
-    async fn until_stopped(self: Arc<Self>, work: impl Future<Output = ()>) {
-        tokio::select! {
-            biased;
-            _ = self.when(|status| status.phase.stop_reason().is_some()) => {}
-            () = work => {}
-        }
+    pub(super) fn report(&self, chore: Chore, failure: Option<&anyhow::Error>) {
+        self.status.send_if_modified(|status| status.record(chore, failure));
     }
 
     pub(super) async fn wait_for_commits(&self) {
@@ -224,23 +234,5 @@ impl Replica {
                 status.phase = Phase::Writable;
             }
         });
-    }
-}
-
-impl Workers {
-    /// Pushes what is pending and refreshes the mirror. Nothing may be committed meanwhile.
-    pub async fn finish(mut self) -> Result<()> {
-        if self.replica.confirm(self.replica.backlog().db_seq).await == Err(Phase::Stalled) {
-            bail!("the bucket did not confirm the last writes, none of which was acknowledged");
-        }
-        self.closing.cancel();
-        self.keeper.join_next().await;
-        Ok(())
-    }
-}
-
-impl Drop for Workers {
-    fn drop(&mut self) {
-        self.replica.enter(Phase::Broken("the server has shut down".into()));
     }
 }

@@ -8,13 +8,11 @@ use super::{
     Stamp, blocking,
     image::{Head, encode_file},
     log::{Log, snapshot_key},
-    mirror::{MIRROR_KEY, Sidecar},
+    mirror::MIRROR_KEY,
+    sidecar::Sidecar,
     wal,
 };
-use crate::{
-    base::Refusal,
-    bucket::{Condition, Put},
-};
+use crate::base::Refusal;
 
 /// What a bucket held before it held a database.
 const LEGACY_STORES: [&str; 9] = [
@@ -62,11 +60,12 @@ pub async fn seed_from_mirror(log: &Log) -> Result<bool> {
 
 /// Returns the new log's id, unless another process seeded the log first.
 pub async fn seed(log: &Log, source: Option<&Path>, seed_digest: Option<String>) -> Result<Option<String>> {
-    let stamp = Stamp { seed_digest, ..Stamp::of_new_log(log) };
+    let stamp = Stamp { seed_digest, ..Stamp::of_new_log(&log.random) };
     let (admitted, db_seq) = log.admit(source, stamp.clone()).await?;
-    let written_at_millis = log.clock.now().millis();
+    let written_at_millis = log.now().millis();
     let head = Head { slot: 1, link: log.random.number(), db_seq, written_at_millis, ..Head::default() };
-    let (header, scratch) = (log.snapshot_header(head), log.scratch.clone());
+    let header = log.snapshot_header(head);
+    let scratch = log.scratch.clone();
     let snapshot = blocking(move || encode_file(&admitted, header, &scratch)).await?;
     // In this order, so that the sidecar of a log that has begun meanwhile is left alone.
     let sidecar = Sidecar::fetch(log).await?;
@@ -74,13 +73,12 @@ pub async fn seed(log: &Log, source: Option<&Path>, seed_digest: Option<String>)
         return Ok(None);
     }
     Sidecar::forget_slot(log, sidecar).await?;
-    let put = log.bucket.put(&snapshot_key(1), snapshot, Condition::IfAbsent).await?;
-    Ok((put != Put::Refused).then_some(stamp.log_id))
+    Ok(log.create(&snapshot_key(1), snapshot).await?.then_some(stamp.log_id))
 }
 
 async fn refuse_legacy_stores(log: &Log) -> Result<()> {
     for prefix in LEGACY_STORES {
-        if let Some(store) = log.bucket.list(prefix, None).await?.first() {
+        if let Some(store) = log.list(prefix, None).await?.first() {
             let key = &store.key;
             return Err(Refusal(format!(
                 "the bucket holds legacy JSON stores, such as {key}, and no database; run `inspector import` first"

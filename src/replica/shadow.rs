@@ -18,6 +18,7 @@ const QUEUE: usize = 1024;
 enum Command {
     Apply(u64, Blob),
     Copy(oneshot::Sender<Result<(TempPath, Head)>>),
+    HandOver(oneshot::Sender<Option<Restored>>),
 }
 
 #[derive(Clone)]
@@ -27,7 +28,7 @@ impl Shadow {
     /// The handle, and the task that owns the file.
     pub fn new(log: Log, state: Restored) -> (Self, impl Future<Output = ()>) {
         let (commands, received) = mpsc::channel(QUEUE);
-        (Self(commands), own(log, Some(state), received))
+        (Self(commands), run_commands(log, Some(state), received))
     }
 
     pub async fn apply(&self, slot: u64, object: Blob) {
@@ -41,9 +42,16 @@ impl Shadow {
         self.0.send(Command::Copy(reply)).await.ok();
         replied.await.context("the server has stopped")?
     }
+
+    /// The file itself, for a server that goes on as a follower. `None` if it would have to be rebuilt.
+    pub async fn hand_over(self) -> Option<Restored> {
+        let (reply, replied) = oneshot::channel();
+        self.0.send(Command::HandOver(reply)).await.ok();
+        replied.await.ok()?
+    }
 }
 
-async fn own(log: Log, mut state: Option<Restored>, mut commands: mpsc::Receiver<Command>) {
+async fn run_commands(log: Log, mut state: Option<Restored>, mut commands: mpsc::Receiver<Command>) {
     while let Some(command) = commands.recv().await {
         match command {
             Command::Apply(slot, object) => {
@@ -56,6 +64,9 @@ async fn own(log: Log, mut state: Option<Restored>, mut commands: mpsc::Receiver
             Command::Copy(reply) => {
                 reply.send(copy(&log, &mut state).await).ok();
             }
+            Command::HandOver(reply) => {
+                reply.send(state.take()).ok();
+            }
         }
     }
 }
@@ -65,7 +76,8 @@ async fn copy(log: &Log, kept: &mut Option<Restored>) -> Result<(TempPath, Head)
         Some(state) => state,
         None => restore::newest(log).await?,
     };
-    let (scratch, head) = (log.scratch.clone(), state.image.head());
+    let scratch = log.scratch.clone();
+    let head = state.image.head();
     let (copy, state) = blocking(move || Ok((state.image.copy(&scratch), state))).await?;
     *kept = Some(state);
     Ok((copy?, head))

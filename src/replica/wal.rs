@@ -58,7 +58,8 @@ impl WalReader {
         let file = File::open(&self.path)?;
         let mut header = [0; HEADER_SIZE];
         file.read_exact_at(&mut header, 0)?;
-        let (magic, page_size) = ((&header[..]).get_u32(), (&header[8..]).get_u32());
+        let magic = (&header[..]).get_u32();
+        let page_size = (&header[8..]).get_u32();
         ensure!(magic & !1 == MAGIC && page_size == PAGE_SIZE as u32, "the write-ahead log has a foreign header");
         let sum = |start, bytes: &[u8]| checksum(start, bytes, magic & 1 == 1);
 
@@ -67,15 +68,18 @@ impl WalReader {
         let top = Position { salt, offset: HEADER_SIZE as u64, checksum: sum((0, 0), &header[..24]) };
         let mut at = self.position.filter(|position| position.salt == salt).unwrap_or(top);
 
-        let (mut committed, mut open) = (None::<Changes>, Changes::default());
-        let (mut frame, mut room) = ([0; FRAME_SIZE], MOST_UNWRITTEN_PAGES);
+        let mut committed = None::<Changes>;
+        let mut open = Changes::default();
+        let mut frame = [0; FRAME_SIZE];
+        let mut room = MOST_UNWRITTEN_PAGES;
         loop {
             match file.read_exact_at(&mut frame, at.offset) {
                 Err(cause) if cause.kind() == ErrorKind::UnexpectedEof => break,
                 outcome => outcome?,
             }
             let (mut fields, page) = frame.split_at(FRAME_HEADER_SIZE);
-            let (number, size_after_commit) = (fields.get_u32(), fields.get_u32());
+            let number = fields.get_u32();
+            let size_after_commit = fields.get_u32();
             if fields.get_u64() != salt || number == 0 {
                 break;
             }

@@ -52,11 +52,13 @@ async fn a_token_stops_when_it_expires() {
 #[tokio::test]
 async fn people_list_and_revoke_their_own_tokens_and_owners_anyones() {
     let app = TestApp::start().await;
-    let (amina, bilal, owner) = (app.user("amina").await, app.maintainer("bilal").await, app.owner("omar").await);
+    let amina = app.user("amina").await;
+    let bilal = app.maintainer("bilal").await;
+    let owner = app.owner("omar").await;
     app.advance(Duration::from_secs(1));
     let made = amina.ok(CREATE, json!({ "input": { "name": "laptop" } })).await["tokenCreate"].take();
-    let (laptop, id) =
-        (app.anonymous().bearing(made["secret"].as_str().unwrap()), json!({ "id": made["token"]["id"] }));
+    let laptop = app.anonymous().bearing(made["secret"].as_str().unwrap());
+    let id = json!({ "id": made["token"]["id"] });
 
     assert_eq!(app.refused(&bilal, REVOKE, id.clone()).await["extensions"]["code"], "NOT_FOUND");
     assert_eq!(laptop.ok(REVOKE, id.clone()).await["tokenRevoke"]["token"]["user"]["login"], "amina");
@@ -76,7 +78,8 @@ async fn people_list_and_revoke_their_own_tokens_and_owners_anyones() {
 #[tokio::test]
 async fn only_the_operator_adds_users_and_makes_tokens_for_others() {
     let app = TestApp::start().await;
-    let (owner, amina) = (app.owner("omar").await, app.user_id("amina").await);
+    let owner = app.owner("omar").await;
+    let amina = app.user_id("amina").await;
     let add =
         "mutation($subject: String!) { userAdd(input: { subject: $subject, login: \"other\" }) { user { login } } }";
     assert_eq!(app.refused(&owner, add, json!({ "subject": "new" })).await["extensions"]["code"], "FORBIDDEN");

@@ -75,7 +75,8 @@ async fn pages_meet_in_both_directions_even_within_one_instant() {
     for (arguments, backward) in [("first: 1, after: $at", false), ("last: 1, before: $at", true)] {
         let query =
             format!("query($at: String) {{ activity({arguments}) {{ edges {{ cursor node {{ auditId }} }} }} }}");
-        let (mut seen, mut at) = (Vec::new(), Value::Null);
+        let mut seen = Vec::new();
+        let mut at = Value::Null;
         while let Some(edge) = app.anonymous().ok(&query, json!({ "at": at })).await["activity"]["edges"].get(0) {
             seen.insert(if backward { 0 } else { seen.len() }, edge["node"]["auditId"].clone());
             at = edge["cursor"].clone();
@@ -94,7 +95,7 @@ async fn adding_a_delivery_makes_a_card_and_more_cards_take_no_more_statements()
         for slug in slugs {
             app.operator().add_delivery(slug, &reciter).await;
         }
-        statements.push(app.statements(&app.anonymous(), RAIL, json!({})).await);
+        statements.push(app.warm_statements(&app.anonymous(), RAIL, &json!({})).await);
     }
     assert_eq!(statements[0], statements[1]);
     assert_eq!(texts(&app.anonymous().query(RAIL).await["activity"]["nodes"], "kind"), ["ADDED"; 4]);
@@ -103,8 +104,9 @@ async fn adding_a_delivery_makes_a_card_and_more_cards_take_no_more_statements()
 #[tokio::test]
 async fn an_owner_hides_a_card_from_everyone_and_can_bring_it_back() {
     let app = site().await;
-    let (owner, maintainer, card) =
-        (app.owner("omar").await, app.maintainer("bilal").await, json!({ "id": "claimed" }));
+    let owner = app.owner("omar").await;
+    let maintainer = app.maintainer("bilal").await;
+    let card = json!({ "id": "claimed" });
     let list = "{ activityTombstones { totalCount nodes { auditId reason hiddenBy { login } transition { event } } } }";
     for (client, query, variables, code) in [
         (&maintainer, HIDE, card.clone(), "FORBIDDEN"),

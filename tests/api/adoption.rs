@@ -14,7 +14,8 @@ const CATALOGUE: &str = "
 #[tokio::test]
 async fn a_new_database_is_version_25_with_the_inherited_tables_and_ours() {
     let app = TestApp::start().await;
-    let (ours, inherited) = (app.bucket.database(), SqliteFile::version_25().tables());
+    let ours = app.bucket.database();
+    let inherited = SqliteFile::version_25().tables();
     assert_eq!(inherited.len(), 22);
     assert!(inherited.iter().all(|table| ours.tables().contains(table)));
     assert_eq!(ours.column("SELECT user_version FROM pragma_user_version"), ["25"]);
@@ -26,7 +27,7 @@ async fn both_report_layouts_are_adopted_with_every_table_row_and_index() {
     let late = "DROP INDEX ix_tsreport_slug; ALTER TABLE ts_reports ADD timing_onset TEXT; ALTER TABLE ts_reports ADD timing_offset TEXT;
                 ALTER TABLE ts_reports ADD snap_onset_ms INTEGER; ALTER TABLE ts_reports ADD snap_offset_ms INTEGER;
                 PRAGMA page_size = 1024; VACUUM; PRAGMA journal_mode = WAL;";
-    let unused = "CREATE TABLE announcements (id INTEGER PRIMARY KEY, body TEXT); INSERT INTO announcements VALUES (7, 'سلام');
+    let unused = "CREATE TABLE email_digest (id INTEGER PRIMARY KEY, body TEXT); INSERT INTO email_digest VALUES (7, 'سلام');
         INSERT INTO ts_reports (slug, verse_key, chapter, category, target_kind, target_key, anon_token, created_at, updated_at)
         VALUES ('aa', '2:45', 2, 'other', 'verse', 'verse:::::', 'token', 'then', 'then');";
     for layout in ["", late] {

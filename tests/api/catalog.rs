@@ -16,6 +16,13 @@ async fn catalogue() -> (TestApp, Value, Value) {
 }
 
 #[tokio::test]
+async fn adding_a_source_returns_it() {
+    let app = TestApp::start().await;
+    let add = r#"mutation { sourceAdd(input: { slug: "radio", name: " Radio " }) { source { slug name } } }"#;
+    assert_eq!(app.operator().query(add).await["sourceAdd"]["source"], json!({ "slug": "radio", "name": "Radio" }));
+}
+
+#[tokio::test]
 async fn anyone_reads_what_was_added() {
     let (app, ..) = catalogue().await;
     let everything = r#"{
@@ -172,7 +179,7 @@ async fn search_reads_both_names_and_treats_its_text_as_text() {
         ("احمد", &["ahmad"]),
         ("مصطفي", &["mustafa"]),
         ("al-AJ", &["ahmad"]),
-        ("al ajmi", &[]),
+        ("al ajmi", &["ahmad"]),
         ("%", &["mustafa"]),
         ("_", &[]),
         ("' OR '1'='1", &[]),

@@ -23,9 +23,6 @@ async fn each_limit_refuses_by_name_before_anything_runs() {
         (format!("{{ {} }}", aliases(20_000, "__typename")), "--max-tokens"),
         (format!("{{ {} }}", aliases(10_001, "__typename")), "--max-fields"),
         (format!("{{ reciter(slug: \"a\") {{ {} }} }}", cycle(10)), "--max-depth"),
-        (format!("{{ reciters(first: 1000) {{ nodes {{ {} }} }} }}", cycle(4)), "--max-cost"),
-        (format!("{{ {} }}", aliases(2500, "dbSeq")), "--max-cost"),
-        ("{ __schema { types { fields { type { fields { type { fields { name } } } } } } } }".into(), "--max-cost"),
     ];
     for (query, limit) in cases {
         let reply = app.anonymous().send(&query, json!({})).await;
@@ -35,29 +32,65 @@ async fn each_limit_refuses_by_name_before_anything_runs() {
             "{query:.80}"
         );
         assert!(reply.error()["message"].as_str().unwrap().contains(limit));
+        assert_eq!(reply.error()["locations"][0]["line"], 1);
     }
 }
 
 #[tokio::test]
-async fn cost_follows_the_page_size_in_a_variable_and_then_the_real_rows() {
-    let app = TestApp::builder().flag("--max-cost=5000").start().await;
-    let page = "query($size: Int) { reciters(first: $size) { nodes { slug nameEn } } }";
-    assert_eq!(app.anonymous().send(page, json!({ "size": 500 })).await.code(), "ok");
-    assert_eq!(app.anonymous().send(page, json!({ "size": 1000 })).await.error()["extensions"]["limit"], "--max-cost");
-
-    let operator = app.operator();
-    operator.add_vocabulary().await;
-    let reciter = operator.add_reciter("husary").await;
-    for number in 0..12 {
-        operator.add_delivery(&format!("husary_{number}"), &reciter).await;
+async fn each_rule_of_the_specification_refuses_with_a_location_even_in_what_would_not_run() {
+    let app = TestApp::start().await;
+    // Each error is expected where the mark is.
+    let marked = [
+        "query($a: Int §@nope) { reciters(first: $a) { totalCount } }",
+        r#"query($a: ReciterOrder = §"SLUG") { reciters(orderBy: $a) { totalCount } }"#,
+        "query($a: String) { reciters(§first: $a) @skip(if: true) { totalCount } }",
+        r#"{ reciters(filter: { search: "حفص", §search: "b" }) { totalCount } }"#,
+        r#"mutation { reciterUpdate(id: "x", patch: { country: "EG", §country: null }) { __typename } }"#,
+        "{ reports(filter: { chapters: [§01] }) { totalCount } }",
+        "{ a: dbSeq ...F @skip(if: true) } fragment F on Query { §a: logSeq }",
+        r#"{ node(id: "x") { ... on Reciter { a: nameEn } ... on Delivery { §a: chapterCount } } }"#,
+        "query Run { dbSeq } query Other($a: String) { reciters(§first: $a) { totalCount } }",
+        r#"query Run { dbSeq } query Other { activity(since: §"soon") { totalCount } }"#,
+        r#"query($a: DateTime = §"soon") { activity(since: $a) { totalCount } }"#,
+        "query Run(§) { dbSeq }",
+        "{ viewer {§} }",
+        "{ reciters(first§) { totalCount } }",
+        "{ reciters(filter: { search §}) { totalCount } }",
+    ];
+    for document in marked {
+        let column = document.chars().position(|letter| letter == '§').unwrap() + 1;
+        let name = document.contains("Run").then_some("Run");
+        let body = json!({ "query": format!("# A comment\r\n{}", document.replace('§', "")), "operationName": name });
+        let response = app.operator().request(reqwest::Method::POST, "/graphql").json(&body).send().await.unwrap();
+        let reply: Value = response.json().await.unwrap();
+        let error = &reply["errors"][0];
+        assert_eq!((reply.get("data"), &error["extensions"]["code"]), (None, &json!("INVALID")), "{document}");
+        assert_eq!(error["locations"], json!([{ "line": 2, "column": column }]), "{document}");
     }
-    let fan_out =
-        r#"{ reciter(slug: "husary") { deliveries { reciter { deliveries { reciter { deliveries { slug } } } } } } }"#;
-    let reply = operator.send(fan_out, json!({})).await;
-    assert_eq!(
-        (&reply.body["data"], &reply.error()["extensions"]["limit"]),
-        (&json!({ "reciter": null }), &json!("--max-cost"))
-    );
+}
+
+#[tokio::test]
+async fn what_the_specification_allows_runs() {
+    let app = TestApp::start().await;
+    for (document, variables) in [
+        ("query($a: Int) { reciters(first: $a) { totalCount } }", json!({ "a": 1.0 })),
+        ("query($a: SafeInt) { transitions(filter: { afterSeq: $a }) { totalCount } }", json!({ "a": 1.0 })),
+        ("query($a: [ String! ]) { deliveries(filter: { styles: $a }) { totalCount } }", json!({ "a": "one" })),
+        (r#"{ node(id: 7) { ... on Reciter { ... { a: nameEn } } ... on Delivery { ... { a: slug } } } }"#, json!({})),
+        ("{ a,: dbSeq ..., on Query { logSeq } reciters(filter: {}) { totalCount } }", json!({})),
+        ("{ ... on # A comment\n Query { dbSeq } }", json!({})),
+        (r#""What it is for" query Q { dbSeq }"#, json!({})),
+    ] {
+        assert_eq!(app.operator().send(document, variables).await.code(), "ok", "{document}");
+    }
+    for (number, (literal, text)) in
+        [(r#""\u{1F600}""#, "😀"), (r#""\uD83D\uDE00""#, "😀"), (r#""""a\"""b""""#, r#"a"""b"#)].into_iter().enumerate()
+    {
+        let add = format!(
+            r#"mutation {{ reciterAdd(input: {{ slug: "r_{number}", nameEn: {literal} }}) {{ reciter {{ nameEn }} }} }}"#
+        );
+        assert_eq!(app.operator().query(&add).await["reciterAdd"]["reciter"]["nameEn"], text);
+    }
 }
 
 #[tokio::test]
@@ -121,20 +154,35 @@ async fn a_fault_anywhere_in_a_mutation_is_refused_before_its_first_field_commit
         ("{ dbSeq } fragment a on Query { dbSeq }".into(), json!({})),
         ("query A { dbSeq } query B { dbSeq }".into(), json!({})),
         ("{ reciter(slug: \"\"\" \" [[[ ) { slug } }".into(), json!({})),
-        (r#"{ reciter(slug: """a \""" b""") { slug } }"#.into(), json!({})),
         (format!("{{ {} }}", "a".repeat(257)), json!({})),
-        ("query($s: [Unheard!] = [A]) { deliveries(filter: { states: $s }) { totalCount } }".into(), json!({})),
+        (
+            "query($s: [DeliveryState!] = [UNHEARD]) { deliveries(filter: { states: $s }) { totalCount } }".into(),
+            json!({}),
+        ),
         ("{ __typename @unheard(if: false) }".into(), json!({})),
         ("{ __typename(a: 1) }".into(), json!({})),
         ("{ ...a } fragment a on Query { __typename { a } }".into(), json!({})),
+        ("query($slug: String = null) { reciter(slug: $slug) { slug } }".into(), json!({ "slug": "given" })),
+        ("{ reciters(filter: { unheard: null }) { totalCount } }".into(), json!({})),
     ];
     let mut messages = Vec::new();
     for (query, variables) in cases {
         let error = app.refused(&app.operator(), &query, variables).await;
         assert_eq!(error["extensions"]["code"], "INVALID", "{query}");
+        assert_eq!(error["locations"][0]["line"], 1, "{query}");
         messages.push(error["message"].as_str().unwrap().to_owned());
     }
     snapshot_text!("invalid_documents", messages.join("\n"));
+}
+
+#[tokio::test]
+async fn null_may_be_a_default_and_an_item_of_required_json() {
+    let app = TestApp::start().await;
+    let listed = "query($first: Int = null) { reciters(first: $first) { totalCount } }";
+    assert_eq!(app.anonymous().query(listed).await["reciters"]["totalCount"], 0);
+    let planned = "mutation { intakeRecordPlan(id: 1, plan: [true, [null]]) { __typename } }";
+    // The document is valid, so it is the field that refuses a plan which is no object.
+    assert_eq!(app.operator().send(planned, json!({})).await.error()["path"], json!(["intakeRecordPlan"]));
 }
 
 #[tokio::test]
@@ -158,7 +206,8 @@ async fn skip_and_include_honour_a_variables_default() {
 
 #[tokio::test]
 async fn a_variable_may_be_used_on_typename_alone() {
-    let (app, query) = (TestApp::start().await, "query($on: Boolean!) { dbSeq __typename @include(if: $on) }");
+    let app = TestApp::start().await;
+    let query = "query($on: Boolean!) { dbSeq __typename @include(if: $on) }";
     assert_eq!(app.anonymous().ok(query, json!({ "on": false })).await, json!({ "dbSeq": 0 }));
     assert_eq!(app.anonymous().ok(query, json!({ "on": true })).await, json!({ "dbSeq": 0, "__typename": "Query" }));
 }

@@ -47,7 +47,7 @@ async fn another_writers_slot_supersedes_us_and_the_write_is_unavailable() {
     let new = old.another().start().await;
     let reply = old.operator().try_add_reciter("husary").await;
     assert_eq!((reply.status, reply.code(), reply.body.get("data")), (503, "UNAVAILABLE", None));
-    assert_eq!(old.anonymous().send("{ dbSeq }", json!({})).await.status, 503);
+    assert_eq!(old.operator().reciter_slugs().await, [] as [&str; 0]);
     let health = old.anonymous().health().await;
     assert_eq!((health.status, &health.body["error"]), (503, &json!("another server has taken over the bucket")));
     new.operator().add_reciter("minshawi").await;
@@ -83,7 +83,8 @@ fn hold_next_slot(app: &TestApp) -> Arc<Notify> {
 #[tokio::test]
 async fn commits_made_during_a_push_share_the_next_slot_and_nobody_is_answered_early() {
     let app = TestApp::builder().flag("--push-timeout=90s").start().await;
-    let (release, slots_before) = (hold_next_slot(&app), app.bucket.keys(SLOTS).len());
+    let release = hold_next_slot(&app);
+    let slots_before = app.bucket.keys(SLOTS).len();
     let released = std::cell::Cell::new(false);
     let write = async |slug: String| {
         let reply = app.operator().try_add_reciter(&slug).await;
@@ -107,7 +108,8 @@ async fn commits_made_during_a_push_share_the_next_slot_and_nobody_is_answered_e
 async fn a_writer_paused_in_mid_push_cannot_add_to_the_log_after_a_takeover() {
     let old = TestApp::builder().flag("--push-timeout=90s").start().await;
     old.operator().add_reciter("before").await;
-    let (release, operator) = (hold_next_slot(&old), old.operator());
+    let release = hold_next_slot(&old);
+    let operator = old.operator();
     let (reply, new) = tokio::join!(operator.try_add_reciter("paused"), async {
         eventually("the push is held", async || old.bucket.script_is_done()).await;
         let new = old.another().start().await;
@@ -122,7 +124,8 @@ async fn a_writer_paused_in_mid_push_cannot_add_to_the_log_after_a_takeover() {
 #[tokio::test(flavor = "multi_thread")]
 async fn the_log_follows_the_file_through_checkpoints_under_constant_readers() {
     let app = TestApp::start().await;
-    let (operator, writing) = (app.operator(), std::cell::Cell::new(true));
+    let operator = app.operator();
+    let writing = std::cell::Cell::new(true);
     let add = |number| {
         format!(
             r#"r{number}: reciterAdd(input: {{ slug: "r_{number}", nameEn: "R", notes: "{}" }}) {{ __typename }}"#,
@@ -147,7 +150,8 @@ async fn the_log_follows_the_file_through_checkpoints_under_constant_readers() {
     tokio::join!(write, read(), read());
     assert!(app.path("inspector.db-wal").metadata().unwrap().len() < 13 << 20);
 
-    let (bucket, local) = (app.bucket.clone(), app.path("inspector.db"));
+    let bucket = app.bucket.clone();
+    let local = app.path("inspector.db");
     let _disk = app.shut_down().await;
     assert!(bucket.database().bytes() == std::fs::read(local).unwrap(), "the log and the file differ");
     assert_eq!(bucket.database().column("SELECT count(*) FROM reciters"), ["600"]);

@@ -19,9 +19,11 @@ fn schema_graphql_is_current() {
 async fn the_first_run_needs_no_set_up_and_keeps_its_files_private() {
     let folder = TempDir::new().unwrap();
     let serve = async || Process::serve(inspector(folder.path()).env_remove("INSPECTOR_OPERATOR_TOKEN")).await;
-    let (server, data) = (serve().await, folder.path().join("inspector-data"));
+    let server = serve().await;
+    let data = folder.path().join("inspector-data");
     let token = fs::read_to_string(data.join("operator-token")).unwrap();
     server.anonymous().bearing(token.trim()).add_reciter("husary").await;
+    eventually("the first mirror", async || data.join("bucket/db/inspector.db").exists()).await;
     let mode = |name| fs::metadata(data.join(name)).unwrap().permissions().mode() & 0o777;
     assert_eq!(
         [".", "operator-token", "inspector.db", "inspector.db-wal", "bucket/db/inspector.db"].map(mode),
@@ -44,7 +46,8 @@ pub async fn survives_kill_9(with_bucket: impl Fn(&mut Command) -> &mut Command)
     for round in 0..3 {
         let disk = TempDir::new().unwrap();
         let server = Process::serve(with_bucket(&mut inspector(disk.path()))).await;
-        let (operator, before) = (server.operator(), acknowledged.lock().clone());
+        let operator = server.operator();
+        let before = acknowledged.lock().clone();
         operator.assert_has_reciters(&before).await;
         let prefix = format!("round_{round}");
         tokio::join!(operator.write_until_refused(&prefix, 8, &acknowledged), async {
@@ -62,7 +65,8 @@ async fn every_acknowledged_write_survives_kill_9_and_the_loss_of_the_disk() {
 
 #[tokio::test]
 async fn a_start_that_cannot_succeed_ends_in_one_sentence() {
-    let (folder, other) = (TempDir::new().unwrap(), TempDir::new().unwrap());
+    let folder = TempDir::new().unwrap();
+    let other = TempDir::new().unwrap();
     let running = Process::serve(&mut inspector(folder.path())).await;
     fs::write(other.path().join("file"), "not a database, nor a directory").unwrap();
     let busy = format!("--listen={}", running.url.trim_start_matches("http://"));

@@ -60,6 +60,7 @@ async fn the_number_of_statements_does_not_grow_with_the_page() {
     let statements = async |size| app.statements(&app.operator(), query, json!({ "size": size })).await;
     // The first request also loads the vocabulary.
     statements(1).await;
-    let (few, many) = (statements(2).await, statements(400).await);
+    let few = statements(2).await;
+    let many = statements(400).await;
     assert!(many <= few && few < 15, "{few} statements for 2 rows, {many} for 400");
 }

@@ -14,7 +14,8 @@ use crate::support::*;
 async fn a_second_server_takes_over_from_a_busy_one_and_loses_no_write_of_either() {
     let old = TestApp::start().await;
     *old.bucket.latency.lock() = Duration::from_millis(15);
-    let (acknowledged, operator) = (Mutex::new(Vec::new()), old.operator());
+    let acknowledged = Mutex::new(Vec::new());
+    let operator = old.operator();
     let ((), new) = tokio::join!(operator.write_until_refused("old", 8, &acknowledged), async {
         eventually("the first is busy", async || acknowledged.lock().len() > 30).await;
         old.another().start().await

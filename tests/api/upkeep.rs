@@ -24,6 +24,7 @@ async fn the_mirror_follows_by_its_timer_and_at_shutdown() {
     let app = app.shut_down().await.flag("--mirror-interval=1h").start().await;
     app.operator().add_reciter("minshawi").await;
     assert_eq!(app.bucket.mirror().column(RECITERS), ["husary"]);
+    app.bucket.script("db/inspector.db", Fault::Fail);
     assert_eq!(app.shut_down().await.bucket.mirror().column(RECITERS), ["husary", "minshawi"]);
 }
 

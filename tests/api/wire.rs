@@ -8,7 +8,8 @@ use crate::support::*;
 
 #[test]
 fn the_eight_hash_vectors() {
-    let (slug, actor) = (Some("saad_al_ghamdi_mp3quran"), Some("65f1c0de00000000000000a1"));
+    let slug = Some("saad_al_ghamdi_mp3quran");
+    let actor = Some("65f1c0de00000000000000a1");
     let stored = |given: &str| given.parse::<Timestamp>().unwrap().to_string();
     let vectors = [
         (stored("2026-05-12T09:30:15.123456Z"), "reciter.claimed", slug, actor, Some("ok"), "276d07596583a452"),

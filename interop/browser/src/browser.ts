@@ -13,17 +13,15 @@ export async function browse(visit: (newPage: () => Promise<Page>) => Promise<vo
   });
   const faults: string[] = [];
   try {
-    const context = await browser.newContext({ viewport: { width: 1280, height: 720 }, colorScheme: "light" });
+    // HTTPS on loopback has a certificate that the test has just made.
+    const context = await browser.newContext({ viewport: { width: 1280, height: 720 }, colorScheme: "light", ignoreHTTPSErrors: true });
     context.setDefaultTimeout(60_000);
-    context.on("weberror", (error) => {
-      // Having shown a refused subscription's list of errors, GraphiQL also throws it.
-      if (error.error().message !== "Array(1)") faults.push(error.error().message);
-    });
+    context.on("weberror", (error) => faults.push(error.error().message));
     context.on("console", (message) => {
       if (/Content Security Policy|integrity/i.test(message.text())) faults.push(message.text());
     });
     context.on("request", (request) => {
-      if (!/^(data:|http:\/\/127\.0\.0\.1:)/.test(request.url())) faults.push(`asked for ${request.url()}`);
+      if (!/^(data:|https?:\/\/127\.0\.0\.1:)/.test(request.url())) faults.push(`asked for ${request.url()}`);
     });
     await visit(() => context.newPage());
   } finally {
@@ -41,14 +39,50 @@ export async function pasteToken(page: Page, token: string): Promise<void> {
   await page.getByRole("button", { name: "Use token" }).click();
 }
 
-export async function runTab(page: Page, name: string): Promise<void> {
-  if (!(await page.locator(".graphiql-tab-active").innerText()).includes(name)) {
-    await page.locator(".graphiql-tab-button", { hasText: name }).click();
-    // GraphiQL stores a tab's text once it has read it. Until then it would send the last tab's operation name.
-    await page.waitForFunction((wanted) => localStorage.getItem("graphiql:query")?.includes(wanted), name);
+export async function expectNotice(page: Page, text: string): Promise<void> {
+  await page.locator(".notice:visible", { hasText: text }).waitFor();
+}
+
+/** A new window, once its editor is ready. */
+export async function openConsole(newPage: () => Promise<Page>, url: string, token?: string): Promise<Page> {
+  const page = await newPage();
+  await page.goto(`${url}/`);
+  await expectCaller(page, "You are");
+  if (token) {
+    await pasteToken(page, token);
+    await expectCaller(page, "You are operator");
   }
-  await page.locator(".graphiql-query-editor .cm-def", { hasText: name }).waitFor();
+  await page.locator(".graphiql-query-editor .cm-def").waitFor();
+  return page;
+}
+
+/** GraphiQL reads an editor's text a moment after it changes. Until then it would send the last operation's name. */
+async function untilRead(page: Page, name: string): Promise<void> {
+  await page.waitForFunction((wanted) => {
+    const editor = document.querySelector(".graphiql-query-editor .CodeMirror") as { CodeMirror?: { operationName?: string } } | null;
+    return editor?.CodeMirror?.operationName === wanted;
+  }, name);
+}
+
+export async function runTab(page: Page, name: string): Promise<void> {
+  await page.locator(".graphiql-tab-button", { hasText: name }).click();
+  await untilRead(page, name);
   await page.locator(".graphiql-execute-button").click();
+}
+
+/** `query` is an operation with that name. */
+export async function addTab(page: Page, name: string, query: string): Promise<void> {
+  await page.locator(".graphiql-tab-add").click();
+  await page.locator(".graphiql-query-editor .CodeMirror").click();
+  await page.keyboard.press("Control+A");
+  await page.keyboard.insertText(query);
+  await page.locator(".graphiql-tab-active", { hasText: name }).waitFor();
+}
+
+/** All of it, though only the lines in view are in the document. */
+export async function answerText(page: Page): Promise<string> {
+  const pane = page.locator(".result-window .CodeMirror");
+  return pane.evaluate((node) => (node as unknown as { CodeMirror: { getValue(): string } }).CodeMirror.getValue());
 }
 
 export async function expectAnswer(page: Page, text: string): Promise<void> {

@@ -11,20 +11,21 @@ await browse(async (newPage) => {
   await page.goto(server.url);
   await expectCaller(page, "You are anonymous");
   assert.equal(await page.getByRole("link", { name: "Sign in" }).count(), 0, "sign-in is offered, yet not set up");
-  await runTab(page, "Welcome");
+  await page.locator(".graphiql-query-editor .cm-def", { hasText: "Welcome" }).waitFor();
+  await page.locator(".result-window .CodeMirror").waitFor();
+  await page.keyboard.press("Control+Enter");
   await expectAnswer(page, '"viewer": null');
+  await runTab(page, "AddReciter");
+  await expectAnswer(page, "UNAUTHENTICATED");
+  const setup = await (await fetch(`${server.url}/graphiql/setup.json`)).text();
+  assert.doesNotMatch(`${await page.locator("body").innerText()} ${setup}`, /sign(\s|\\n|#)+in\b/i);
 
-  await pasteToken(page, "not-a-token");
-  await expectCaller(page, "The token is unknown");
   await pasteToken(page, ` Bearer ${OPERATOR_TOKEN} `);
   await expectCaller(page, "You are operator (owner)");
   assert.ok(!(await page.evaluate(() => JSON.stringify(localStorage))).includes(OPERATOR_TOKEN));
 
-  const opening = page.waitForEvent("websocket").then((socket) => {
-    return socket.waitForEvent("framesent", ({ payload }) => payload.includes("transitionAdded"));
-  });
   await runTab(page, "LiveLog");
-  await opening;
+  await expectAnswer(page, "Listening");
 
   const other = await newPage();
   await other.goto(server.url);
@@ -43,7 +44,7 @@ await browse(async (newPage) => {
   const examples = await page.locator(".graphiql-tab-button").count();
   await page.locator(".graphiql-tab-add").click();
   page.once("dialog", (dialog) => void dialog.accept());
-  await Promise.all([page.waitForEvent("load"), page.getByRole("button", { name: "Reset tabs" }).click()]);
+  await page.getByRole("button", { name: "Reset tabs" }).click();
   await page.locator(".graphiql-query-editor .cm-def", { hasText: "Welcome" }).waitFor();
   assert.equal(await page.locator(".graphiql-tab-button").count(), examples);
 

@@ -44,3 +44,24 @@ export async function serve(flags: string[] = [], variables: Record<string, stri
   }
   throw new Error("the server did not start");
 }
+
+/** The `data` of a request that must have no errors. */
+export async function call<Data>(url: string, query: string, token = OPERATOR_TOKEN): Promise<Data> {
+  const headers = { "Content-Type": "application/json", Authorization: `Bearer ${token}` };
+  const response = await fetch(`${url}/graphql`, { method: "POST", headers, body: JSON.stringify({ query }) });
+  const { data, errors } = (await response.json()) as { data: Data; errors?: unknown };
+  if (errors) throw new Error(JSON.stringify(errors));
+  return data;
+}
+
+/** Adds them in one request. Each is logged with its slug in the reason. */
+export async function addReciters(url: string, ...slugs: string[]): Promise<void> {
+  const add = (slug: string) => `${slug}: reciterAdd(input: { slug: "${slug}", nameEn: "A" }, reason: "for ${slug}") { __typename }`;
+  await call(url, `mutation { ${slugs.map(add).join(" ")} }`);
+}
+
+/** `fields` are more of a TokenInput. */
+export async function newToken(url: string, fields: string): Promise<{ secret: string; token: { id: string } }> {
+  const create = `mutation { made: tokenCreate(input: { name: "Test", ${fields} }) { secret token { id } } }`;
+  return (await call<{ made: { secret: string; token: { id: string } } }>(url, create)).made;
+}

@@ -32,7 +32,7 @@ await browse(async (newPage) => {
   await expectAnswer(page, "FORBIDDEN");
 
   const replayed = await fetch((await callback).url(), { redirect: "manual" });
-  assert.deepEqual([replayed.status, replayed.headers.get("set-cookie")], [401, null]);
+  assert.deepEqual([replayed.status, replayed.headers.get("set-cookie")], [400, null]);
 
   // Cookies ignore ports, so this page of another origin sends ours along.
   const elsewhere = await newPage();
@@ -42,6 +42,12 @@ await browse(async (newPage) => {
   await elsewhere.getByRole("button", { name: "Go" }).click();
   assert.equal((await logout).status(), 403);
   await page.bringToFront();
+
+  await page.getByRole("button", { name: "End all sessions" }).click();
+  await expectCaller(page, "You are anonymous");
+  // The provider remembers her, and so asks nothing.
+  await page.getByRole("link", { name: "Sign in" }).click();
+  await expectCaller(page, "You are amina (contributor)");
 
   await server.kill();
   server = await serve(flags, variables);

@@ -3,10 +3,11 @@
 use sha2::{Digest, Sha256};
 use subtle::ConstantTimeEq;
 
-use super::{SignedIn, tokens, users};
+use super::{Policy, SignedIn, tokens, users};
 use crate::{
     base::Result,
     domain::{
+        capability::{Capability, Tier},
         db::{Read, Tx},
         viewer::{Actor, Scope, Viewer, is_synthetic},
     },
@@ -26,7 +27,7 @@ impl SecretHash {
     }
 }
 
-/// Who a request says it is from. What that is worth is decided anew in each transaction.
+/// Who a request says it is from. Each transaction checks the credential and looks the role up again.
 #[derive(Clone)]
 pub enum Caller {
     Anonymous,
@@ -50,8 +51,16 @@ pub fn identify(read: &mut Read, caller: &Caller) -> Result<()> {
         Caller::Token(hash) => tokens::bearer_of(read, hash)?,
         Caller::Session(person) => person.viewer(read)?,
     };
+    // Nothing in the policy binds an owner.
+    let viewer = if viewer.tier().is_some() { Policy::current(read)?.bind(viewer) } else { viewer };
     read.set_viewer(viewer);
     Ok(())
+}
+
+/// The viewer that this person would be if they called now.
+pub(in crate::domain) fn viewer_for_unchecked(read: &mut Read, subject: &str) -> Result<Viewer> {
+    let actor = users::get_unchecked(read, subject)?.into_actor();
+    Ok(Policy::current(read)?.bind(Viewer::new(actor, Scope::Full)))
 }
 
 /// Proof of who a write ran as.
@@ -77,9 +86,22 @@ pub fn identify_writer(tx: &mut Tx, caller: &Caller) -> Result<Identified> {
     Ok(Identified(tx.viewer().clone()))
 }
 
-/// Runs `step` with all of `actor`'s rights, and logs it in their name. The caller must have been checked.
-pub(in crate::domain) fn acting_as<T>(tx: &mut Tx, actor: Actor, step: impl FnOnce(&mut Tx) -> Result<T>) -> Result<T> {
-    let caller = tx.set_viewer(Viewer::new(actor, Scope::Full));
+/// Runs `step` with the default rights of `actor`'s role, and logs it in their name.
+pub(in crate::domain) fn acting_as_unchecked<T>(
+    tx: &mut Tx,
+    actor: Actor,
+    step: impl FnOnce(&mut Tx) -> Result<T>,
+) -> Result<T> {
+    with_viewer_unchecked(tx, Viewer::new(actor, Scope::Full), step)
+}
+
+/// Runs `step` as `viewer`.
+pub(in crate::domain) fn with_viewer_unchecked<T>(
+    tx: &mut Tx,
+    viewer: Viewer,
+    step: impl FnOnce(&mut Tx) -> Result<T>,
+) -> Result<T> {
+    let caller = tx.set_viewer(viewer);
     let outcome = enrol_synthetic_viewer(tx).and_then(|()| step(tx));
     tx.set_viewer(caller);
     outcome
@@ -88,7 +110,16 @@ pub(in crate::domain) fn acting_as<T>(tx: &mut Tx, actor: Actor, step: impl FnOn
 /// A synthetic actor gets its user row with its first write, since that write's rows refer to it.
 fn enrol_synthetic_viewer(tx: &mut Tx) -> Result<()> {
     match tx.viewer().actor().filter(|actor| is_synthetic(&actor.subject)).cloned() {
-        Some(actor) => tx.incidentally(|tx| users::insert_if_new(tx, &actor.subject, actor.login.as_deref())),
+        Some(actor) => tx.incidentally(|tx| users::insert_if_new_unchecked(tx, &actor.subject, actor.login.as_deref())),
         None => Ok(()),
     }
+}
+
+/// Every person who holds all these capabilities, as the viewer that they would be.
+pub(in crate::domain) fn holders_of_unchecked(read: &mut Read, capabilities: &[Capability]) -> Result<Vec<Viewer>> {
+    let policy = Policy::current(read)?;
+    let needs_role = !capabilities.iter().all(|capability| policy.allows(Tier::Contributor, *capability));
+    let people = users::people_unchecked(read, needs_role)?.into_iter();
+    let viewers = people.map(|person| policy.bind(Viewer::new(person.into_actor(), Scope::Full)));
+    Ok(viewers.filter(|viewer| capabilities.iter().all(|capability| viewer.holds(*capability))).collect())
 }

@@ -6,11 +6,12 @@ use async_graphql::{InputObject, MaybeUndefined, SimpleObject};
 use diesel::{dsl::exists, prelude::*};
 use serde_json::{Value, json};
 
-use super::{User, UserInput, acting_as, users};
+use super::{User, UserInput, acting_as_unchecked, users};
 use crate::{
     base::{Error, Id, Result, Timestamp, text},
     domain::{
         audit::{Changes, Entry},
+        capability::Capability,
         db::{
             Read, Tx,
             schema::{self, role_assignments},
@@ -23,7 +24,7 @@ use crate::{
 /// A role that someone holds or held. Maintainers and owners only.
 #[derive(Debug, Clone, Queryable, Selectable, SimpleObject)]
 #[diesel(table_name = role_assignments)]
-#[graphql(complex)]
+#[graphql(complex, crate = "crate::base::engine")]
 pub struct RoleGrant {
     #[diesel(column_name = hf_user_id)]
     #[graphql(skip)]
@@ -66,9 +67,16 @@ fn owners(read: &mut Read) -> Result<Owners> {
     Ok(Owners(read.all::<String>(granted)?.into_iter().filter(|subject| !is_synthetic(subject)).collect()))
 }
 
+fn capability_to_assign(role: Role) -> Capability {
+    if role == Role::Owner { Capability::RolesAssignOwner } else { Capability::RolesAssignMaintainer }
+}
+
 /// The one rule for every change of role.
 pub fn may_set_role(read: &mut Read, user: &User, role: Role) -> Result<()> {
-    read.viewer().may_act(Role::Maintainer.max(user.role).max(role))?;
+    read.viewer().require(capability_to_assign(role))?;
+    if user.role == Role::Owner {
+        read.viewer().may_act(Role::Owner)?;
+    }
     user.ensure_person("userId")?;
     if role < Role::Owner && read.memo(owners)?.0 == [user.subject.as_str()] {
         return Err(Error::conflict("LAST_OWNER", "They are the only owner. Make someone else an owner first."));
@@ -77,13 +85,15 @@ pub fn may_set_role(read: &mut Read, user: &User, role: Role) -> Result<()> {
 }
 
 /// The viewer is checked first, so that a refusal does not tell who exists.
-fn target(read: &mut Read, id: &Id<User>) -> Result<User> {
-    read.viewer().may_act(Role::Maintainer)?;
-    users::get(read, &id.key()?)
+fn user_to_change(read: &mut Read, id: &Id<User>) -> Result<User> {
+    if !read.viewer().holds(Capability::RolesAssignOwner) {
+        read.viewer().require(Capability::RolesAssignMaintainer)?;
+    }
+    users::get_unchecked(read, &id.key()?)
 }
 
-fn member(read: &mut Read, id: &Id<User>) -> Result<User> {
-    let user = target(read, id)?;
+fn role_holder(read: &mut Read, id: &Id<User>) -> Result<User> {
+    let user = user_to_change(read, id)?;
     if user.role == Role::Contributor {
         return Err(Error::not_found("role held by", user.login.as_ref().unwrap_or(&user.subject)));
     }
@@ -104,11 +114,12 @@ pub fn grant_role(
     role: Role,
     reason: &str,
 ) -> Result<User> {
-    tx.viewer().may_act(role.max(Role::Maintainer))?;
-    let (role, reason) = (grantable(role)?, text::required_reason(reason)?);
+    tx.viewer().require(capability_to_assign(role))?;
+    let role = grantable(role)?;
+    let reason = text::required_reason(reason)?;
     let user = match (id, person) {
-        (Some(id), None) => target(tx, &id)?,
-        (None, Some(person)) => users::enrol(tx, &person)?,
+        (Some(id), None) => user_to_change(tx, &id)?,
+        (None, Some(person)) => users::enrol_unchecked(tx, &person)?,
         _ => return Err(Error::invalid("userId", "or `user` must say who gets the role. Give one of them.")),
     };
     grant(tx, user, role, reason)
@@ -119,19 +130,19 @@ pub fn bootstrap_owner(tx: &mut Tx, person: &UserInput) -> Result<User> {
     if tx.value(diesel::select(exists(active())))? {
         return Err(Error::conflict("ALREADY_BOOTSTRAPPED", "Someone holds a role already. Use roleGrant instead."));
     }
-    let user = users::enrol(tx, person)?;
-    acting_as(tx, Actor::synthetic(BOOTSTRAP), |tx| grant(tx, user, Role::Owner, "The first owner.".into()))
+    let user = users::enrol_unchecked(tx, person)?;
+    acting_as_unchecked(tx, Actor::synthetic(BOOTSTRAP), |tx| grant(tx, user, Role::Owner, "The first owner.".into()))
 }
 
 pub fn update_role(tx: &mut Tx, id: &Id<User>, patch: RolePatch, reason: Option<&str>) -> Result<User> {
-    let user = member(tx, id)?;
+    let user = role_holder(tx, id)?;
     let reason = text::optional_reason(reason)?.map(|reason| text::required_reason(&reason)).transpose()?;
     update(tx, user, patch, reason)
 }
 
 /// Becomes a grant, an update or a revocation, and leaves claims alone.
 pub fn set_role(tx: &mut Tx, id: &Id<User>, role: Role) -> Result<User> {
-    let user = target(tx, id)?;
+    let user = user_to_change(tx, id)?;
     may_set_role(tx, &user, role)?;
     let reason = format!("The role was set to {role}.");
     match (user.role, role) {
@@ -149,7 +160,7 @@ pub(in crate::domain) fn revoke_role<T>(
     reason: &str,
     cascade: impl FnOnce(&mut Tx, &User, &str) -> Result<T>,
 ) -> Result<(User, T)> {
-    let user = member(tx, id)?;
+    let user = role_holder(tx, id)?;
     may_set_role(tx, &user, Role::Contributor)?;
     let reason = text::required_reason(reason)?;
     let cascaded = cascade(tx, &user, &reason)?;
@@ -162,6 +173,8 @@ fn grant(tx: &mut Tx, user: User, role: Role, reason: String) -> Result<User> {
         let message = format!("They hold the {} role already. Update it instead.", user.role);
         return Err(Error::conflict("ALREADY_GRANTED", message));
     }
+    // A grant of a role that we do not know reads as no role. Loading it refuses and names the row.
+    tx.one::<Role>(active().filter(role_assignments::hf_user_id.eq(&user.subject)).select(role_assignments::role))?;
     let grant = (
         role_assignments::hf_user_id.eq(&user.subject),
         role_assignments::role.eq(role),
@@ -170,12 +183,13 @@ fn grant(tx: &mut Tx, user: User, role: Role, reason: String) -> Result<User> {
     );
     diesel::insert_into(role_assignments::table).values(grant).execute(tx.conn())?;
     let user = User { role, ..user };
-    Entry::new("access.role_granted").reason(Some(reason)).payload(naming(&user)).append(tx)?;
+    Entry::new("access.role_granted").reason(Some(reason)).payload(role_payload(&user)).append(tx)?;
     Ok(user)
 }
 
 fn update(tx: &mut Tx, mut user: User, patch: RolePatch, reason: Option<String>) -> Result<User> {
-    let (mut changes, mut role) = (Changes::default(), user.role);
+    let mut changes = Changes::default();
+    let mut role = user.role;
     changes.required("role", &mut role, patch.role, grantable)?;
     may_set_role(tx, &user, role)?;
     changes.required("login", &mut user.login, patch.login, |login| {
@@ -199,17 +213,17 @@ fn revoke(tx: &mut Tx, user: User, reason: String) -> Result<User> {
         role_assignments::reason.eq(&reason),
     );
     diesel::update(active().filter(role_assignments::hf_user_id.eq(&user.subject))).set(stamp).execute(tx.conn())?;
-    Entry::new("access.role_revoked").reason(Some(reason)).payload(naming(&user)).append(tx)?;
+    Entry::new("access.role_revoked").reason(Some(reason)).payload(role_payload(&user)).append(tx)?;
     Ok(User { role: Role::Contributor, ..user })
 }
 
-fn naming(user: &User) -> Value {
+fn role_payload(user: &User) -> Value {
     json!({ "target_hf_user_id": user.subject, "target_login": user.login, "role": user.role })
 }
 
-/// Each person's grants, newest first. Empty below maintainer.
+/// Each person's grants, newest first. Empty without `users.view`.
 pub fn grants_by_user(read: &mut Read, subjects: &[String]) -> Result<HashMap<String, Arc<Vec<RoleGrant>>>> {
-    if !read.viewer().sees(Role::Maintainer) {
+    if !read.viewer().holds(Capability::UsersView) {
         return Ok(HashMap::new());
     }
     let theirs = role_assignments::table.filter(among(role_assignments::hf_user_id, subjects));

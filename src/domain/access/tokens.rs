@@ -13,7 +13,7 @@ use crate::{
 /// A bearer token. Its user and owners can see it; nobody can see its secret again.
 #[derive(Debug, Clone, Queryable, Selectable, Insertable, SimpleObject)]
 #[diesel(table_name = api_tokens)]
-#[graphql(complex)]
+#[graphql(complex, crate = "crate::base::engine")]
 pub struct Token {
     #[diesel(column_name = id)]
     #[graphql(skip)]
@@ -54,7 +54,7 @@ pub struct TokenInput {
 
 /// A token that has just been made.
 #[derive(SimpleObject)]
-#[graphql(name = "TokenCreatePayload")]
+#[graphql(name = "TokenCreatePayload", crate = "crate::base::engine")]
 pub struct NewToken {
     /// Send it as `Authorization: Bearer …`. It is shown this once.
     pub secret: String,
@@ -68,7 +68,7 @@ pub fn create_token(tx: &mut Tx, input: &TokenInput) -> Result<NewToken> {
     if subject != caller {
         tx.viewer().may_operate()?;
     }
-    let user = users::get(tx, &subject)?;
+    let user = users::get_unchecked(tx, &subject)?;
     if subject != OPERATOR {
         user.ensure_person("userId")?;
     }
@@ -134,5 +134,5 @@ pub(super) fn bearer_of(read: &mut Read, hash: &SecretHash) -> Result<Viewer> {
     let token = read.one(query)?.filter(|token| is_live(token, read.now())).ok_or_else(|| {
         Error::unauthenticated("The token is unknown, expired or revoked. Get a new one, or send none.")
     })?;
-    Ok(Viewer::new(users::get(read, &token.subject)?.into_actor(), token.scope))
+    Ok(Viewer::new(users::get_unchecked(read, &token.subject)?.into_actor(), token.scope))
 }

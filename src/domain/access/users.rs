@@ -6,18 +6,19 @@ use diesel::{deserialize, prelude::*, sqlite::Sqlite};
 use crate::{
     base::{Entity, Error, Page, PageRequest, Result, Timestamp, text},
     domain::{
+        capability::Capability,
         db::{
             Read, Tx, keyset,
             schema::{role_assignments, users},
             sql::among,
         },
-        viewer::{Actor, Role, is_synthetic},
+        viewer::{Actor, Role, Viewer, is_synthetic},
     },
 };
 
 /// A person, or one of the synthetic actors such as `operator` and `system`.
 #[derive(Debug, Clone, SimpleObject)]
-#[graphql(complex)]
+#[graphql(complex, crate = "crate::base::engine")]
 pub struct User {
     /// The sign-in provider's permanent id for them. Stored as hf_user_id.
     pub subject: String,
@@ -79,46 +80,64 @@ fn with_roles() -> _ {
     users::table.left_join(role_assignments::table.on(active)).select(columns)
 }
 
-/// Whoever asks.
-pub(in crate::domain) fn find(read: &mut Read, subject: &str) -> Result<Option<User>> {
+pub(in crate::domain) fn find_unchecked(read: &mut Read, subject: &str) -> Result<Option<User>> {
     read.one(with_roles().filter(users::hf_user_id.eq(subject)))
 }
 
-pub(in crate::domain) fn get(read: &mut Read, subject: &str) -> Result<User> {
-    find(read, subject)?.ok_or_else(|| Error::not_found(User::NOUN, subject))
+pub(in crate::domain) fn get_unchecked(read: &mut Read, subject: &str) -> Result<User> {
+    find_unchecked(read, subject)?.ok_or_else(|| Error::not_found(User::NOUN, subject))
 }
 
-/// Those that the viewer may see: themselves, or for a maintainer everyone.
+/// For edges from rows that name a person. Whoever may know that name may also see the user.
 pub fn users_by_subject(read: &mut Read, subjects: &[String]) -> Result<HashMap<String, User>> {
     let mut found: Vec<User> = read.all(with_roles().filter(among(users::hf_user_id, subjects)))?;
-    found.retain(|user| read.viewer().sees(Role::Maintainer) || read.viewer().is(&user.subject));
+    let viewer = read.viewer();
+    let sees_others = may_look_up(viewer) || viewer.sees_pipeline_work() || viewer.holds(Capability::IdentitySeeActor);
+    found.retain(|user| sees_others || viewer.is(&user.subject));
     Ok(found.into_iter().map(|user| (user.subject.clone(), user)).collect())
 }
 
+fn may_look_up(viewer: &Viewer) -> bool {
+    viewer.holds(Capability::UserLookup) || viewer.holds(Capability::UsersView)
+}
+
+/// `None` also for anyone but the viewer, unless the viewer may look people up.
 pub fn user(read: &mut Read, subject: &str) -> Result<Option<User>> {
-    Ok(users_by_subject(read, &[subject.to_owned()])?.remove(subject))
+    if may_look_up(read.viewer()) || read.viewer().is(subject) { find_unchecked(read, subject) } else { Ok(None) }
 }
 
 /// The viewer as a user. The operator is one even before a first write gives it a row.
 pub fn viewing_user(read: &mut Read) -> Result<Option<User>> {
     let Some(Actor { subject, login, role }) = read.viewer().actor().cloned() else { return Ok(None) };
-    Ok(find(read, &subject)?.or(Some(User { subject, login, role, first_seen: None, last_seen: None })))
+    Ok(find_unchecked(read, &subject)?.or(Some(User { subject, login, role, first_seen: None, last_seen: None })))
 }
 
 pub fn users(read: &mut Read, page: &PageRequest) -> Result<Page<User>> {
-    read.viewer().may_read(Role::Maintainer)?;
+    read.viewer().require(Capability::UsersView)?;
     keyset!(read, page, with_roles().into_boxed(), users::hf_user_id as String, false, |user: &User| user
         .subject
         .clone())
 }
 
 pub(in crate::domain) fn all_users(read: &mut Read) -> Result<Vec<User>> {
-    read.viewer().may_read(Role::Maintainer)?;
+    read.viewer().require(Capability::UsersView)?;
     read.all(with_roles())
 }
 
+/// By subject, without the server's own actors.
+pub(super) fn people_unchecked(read: &mut Read, only_with_a_role: bool) -> Result<Vec<User>> {
+    let mut query = with_roles().into_boxed();
+    if only_with_a_role {
+        query = query.filter(role_assignments::role.is_not_null());
+    }
+    let mut people: Vec<User> = read.all(query)?;
+    people.retain(|person| !is_synthetic(&person.subject));
+    people.sort_unstable_by(|a, b| a.subject.cmp(&b.subject));
+    Ok(people)
+}
+
 pub fn count_users(read: &mut Read) -> Result<i64> {
-    read.viewer().may_read(Role::Maintainer)?;
+    read.viewer().require(Capability::UsersView)?;
     read.value(users::table.count())
 }
 
@@ -144,17 +163,17 @@ impl UserInput {
 
 pub fn add_user(tx: &mut Tx, input: &UserInput) -> Result<User> {
     tx.viewer().may_operate()?;
-    enrol(tx, input)
+    enrol_unchecked(tx, input)
 }
 
-/// Whoever asks. A known subject returns that user.
-pub(super) fn enrol(tx: &mut Tx, input: &UserInput) -> Result<User> {
+/// Adds the user, or returns the one who has that subject already.
+pub(in crate::domain) fn enrol_unchecked(tx: &mut Tx, input: &UserInput) -> Result<User> {
     let (subject, login) = input.checked()?;
-    insert_if_new(tx, &subject, Some(&login))?;
-    get(tx, &subject)
+    insert_if_new_unchecked(tx, &subject, Some(&login))?;
+    get_unchecked(tx, &subject)
 }
 
-pub(in crate::domain) fn insert_if_new(tx: &mut Tx, subject: &str, login: Option<&str>) -> Result<()> {
+pub(in crate::domain) fn insert_if_new_unchecked(tx: &mut Tx, subject: &str, login: Option<&str>) -> Result<()> {
     let now = tx.now();
     let row = (
         users::hf_user_id.eq(subject),

@@ -7,17 +7,17 @@ use diesel::{
     sql_types::{Bool, Text},
     sqlite::Sqlite,
 };
-use parking_lot::Mutex;
 
 use crate::{
     base::{Error, Page, PageRequest, Result, SafeInt, StoredTime, Timestamp},
     domain::{
-        catalog::{self, Riwayah, Style, Visibility},
+        audience::Audience,
+        capability::Capability,
+        catalog::{self, Riwayah, Style},
         db::{
             Read,
             schema::{activity_tombstones, deliveries, delivery_states, reciters, transitions},
         },
-        viewer::Role,
     },
 };
 
@@ -67,6 +67,7 @@ impl ActivityKind {
 
 /// A piece of public news about a delivery. Its names are today's, not those at the time.
 #[derive(Debug, Clone, SimpleObject)]
+#[graphql(crate = "crate::base::engine")]
 pub struct ActivityCard {
     /// The stored content hash of its log row. `activityCardHide` takes it.
     pub audit_id: String,
@@ -94,7 +95,7 @@ pub struct ActivityCard {
 
 #[derive(Queryable, Selectable)]
 #[diesel(table_name = transitions)]
-struct Row {
+struct CardRow {
     seq: i64,
     ts: StoredTime,
     event: String,
@@ -112,12 +113,12 @@ struct Row {
     style: String,
 }
 
-impl Row {
+impl CardRow {
     fn into_card(self, read: &mut Read) -> Result<ActivityCard> {
         let kind = ActivityKind::of(&self.event)?;
-        let riwayah = catalog::term::<Riwayah>(read, &self.riwayah)?;
-        let style = catalog::term::<Style>(read, &self.style)?;
-        let shows_actor = read.viewer().sees(Role::Owner);
+        let riwayah = catalog::term_unchecked::<Riwayah>(read, &self.riwayah)?;
+        let style = catalog::term_unchecked::<Style>(read, &self.style)?;
+        let shows_actor = read.viewer().holds(Capability::IdentitySeeActor);
         Ok(ActivityCard {
             audit_id: self.audit_id,
             seq: SafeInt(self.seq),
@@ -144,29 +145,34 @@ fn joined() -> _ {
 
 type Rows = IntoBoxed<'static, Joined, Sqlite>;
 
-/// The same for every viewer.
-fn shown() -> Rows {
+/// Nobody gets cards for a discarded delivery.
+fn audience(read: &Read) -> Audience {
+    let viewer = read.viewer();
+    viewer.audience().seeing_discarded(false).closed_unless(viewer.holds(Capability::ViewPublicActivity))
+}
+
+fn shown(audience: &Audience) -> Rows {
     let hidden = activity_tombstones::table.select(activity_tombstones::audit_content_hash.nullable());
     joined()
         .into_boxed()
         .filter(sql::<Bool>(MAKES_A_CARD))
-        .filter(delivery_states::visibility.nullable().is_not(Visibility::Discarded))
+        .filter(audience.admits_joined_row())
         .filter(transitions::content_hash.is_not_null())
         .filter(transitions::content_hash.ne_all(hidden))
 }
 
 /// A card's place in the feed: its [`TIME`], then its `seq`.
-type Place = (String, i64);
+type SortKey = (String, i64);
 
 fn sortable(time: &impl ToString) -> String {
     time.to_string().trim_end_matches('Z').to_owned()
 }
 
 /// One bound on each side, so that SQLite reads only the stretch of the index between them.
-fn between(oldest: Place, newest: Option<Place>) -> Rows {
+fn between(audience: &Audience, oldest: SortKey, newest: Option<SortKey>) -> Rows {
     let time = || sql::<Text>(TIME);
     let (at, seq) = oldest;
-    let rows = shown().filter(time().ge(at.clone()).and(time().gt(at).or(transitions::seq.gt(seq))));
+    let rows = shown(audience).filter(time().ge(at.clone()).and(time().gt(at).or(transitions::seq.gt(seq))));
     match newest {
         Some((at, seq)) => rows.filter(time().le(at.clone()).and(time().lt(at).or(transitions::seq.lt(seq)))),
         None => rows,
@@ -182,7 +188,7 @@ fn in_order(rows: Rows, oldest_first: bool) -> Rows {
     }
 }
 
-fn just_before(time: Timestamp) -> Place {
+fn just_before(time: Timestamp) -> SortKey {
     (sortable(&time), i64::MIN)
 }
 
@@ -194,34 +200,42 @@ pub fn default_since(read: &Read) -> Result<Timestamp> {
 
 /// Newest first.
 pub fn cards(read: &mut Read, since: Timestamp, page: &PageRequest) -> Result<Page<ActivityCard>> {
-    let (after, before) = page.bounds::<Place>()?;
+    let (after, before) = page.bounds::<SortKey>()?;
     let oldest = just_before(since).max(before.unwrap_or_default());
-    let query = in_order(between(oldest, after), page.is_backward()).select(Row::as_select());
-    let rows: Vec<Row> = read.first(page.fetch_limit(), query)?;
+    let query = in_order(between(&audience(read), oldest, after), page.is_backward()).select(CardRow::as_select());
+    let rows: Vec<CardRow> = read.first(page.fetch_limit(), query)?;
     let cards = rows.into_iter().map(|row| row.into_card(read)).collect::<Result<_>>()?;
     page.page_of(cards, |card: &ActivityCard| (sortable(&card.ts), card.seq.0))
 }
 
 /// The total that was last asked for. Every open page polls for the same one.
-#[derive(Default)]
-struct LastTotal(Mutex<Option<(Timestamp, i64)>>);
+struct LastTotal {
+    since: Timestamp,
+    audience: Audience,
+    total: i64,
+}
 
 pub fn count_cards(read: &mut Read, since: Timestamp) -> Result<i64> {
-    let kept = read.memo(|_| Ok(LastTotal::default()))?;
-    let mut kept = kept.0.lock();
-    let total = match *kept {
-        Some((counted_since, total)) if counted_since == since => total,
-        _ => read.value(between(just_before(since), None).count())?,
+    let audience = audience(read);
+    let count = |read: &mut Read| {
+        let total = read.value(between(&audience, just_before(since), None).count())?;
+        Ok(LastTotal { since, audience: audience.clone(), total })
     };
-    *kept = Some((since, total));
-    Ok(total)
+    Ok(read.memo_if(|kept: &LastTotal| kept.since == since && kept.audience == audience, count)?.total)
 }
 
 /// Up to `limit` cards for the log rows after `seq`, in the log's order.
 pub fn cards_after(read: &mut Read, seq: i64, limit: usize) -> Result<Vec<ActivityCard>> {
-    let query = shown().filter(transitions::seq.gt(seq)).order(transitions::seq).select(Row::as_select());
-    let rows: Vec<Row> = read.first(limit, query)?;
+    let query =
+        shown(&audience(read)).filter(transitions::seq.gt(seq)).order(transitions::seq).select(CardRow::as_select());
+    let rows: Vec<CardRow> = read.first(limit, query)?;
     rows.into_iter().map(|row| row.into_card(read)).collect()
+}
+
+/// Whether any viewer may have a card after `seq`. It only decides which subscriptions to wake.
+pub fn has_cards_after_unchecked(read: &mut Read, seq: i64) -> Result<bool> {
+    let later = shown(&Audience::public(None)).filter(transitions::seq.gt(seq));
+    Ok(read.one::<i64>(later.order(transitions::seq).select(transitions::seq))?.is_some())
 }
 
 #[cfg(test)]
@@ -240,18 +254,23 @@ mod tests {
         let mut connection = SqliteConnection::establish(":memory:").unwrap();
         connection.batch_execute(include_str!("../../../migrations/2026-12-25-000000_version_25/up.sql")).unwrap();
         connection.batch_execute(include_str!("../../../migrations/2026-12-25-202900_activity/up.sql")).unwrap();
-        let query = diesel::debug_query::<Sqlite, _>(&rows.select(Row::as_select())).to_string().replace('?', "''");
+        let query = diesel::debug_query::<Sqlite, _>(&rows.select(CardRow::as_select())).to_string().replace('?', "''");
         let steps = diesel::sql_query(format!("EXPLAIN QUERY PLAN {query}")).load::<Step>(&mut connection).unwrap();
-        steps.into_iter().map(|step| step.detail).collect()
+        // The list of hidden channels is scanned, once.
+        steps.into_iter().map(|step| step.detail).filter(|step| !step.contains("json_each")).collect()
     }
 
     #[test]
     fn cards_are_read_in_order_from_an_index_with_no_scan_and_no_sort() {
+        let audience = Audience::public(None);
         let by_time = "SEARCH transitions USING INDEX ix_transitions_cards";
         for (rows, start) in [
-            (in_order(between(Place::default(), None), false), by_time),
-            (in_order(between(Place::default(), Some(Place::default())), true), by_time),
-            (shown().filter(transitions::seq.gt(0)).order(transitions::seq), "SEARCH transitions USING INTEGER"),
+            (in_order(between(&audience, SortKey::default(), None), false), by_time),
+            (in_order(between(&audience, SortKey::default(), Some(SortKey::default())), true), by_time),
+            (
+                shown(&audience).filter(transitions::seq.gt(0)).order(transitions::seq),
+                "SEARCH transitions USING INTEGER",
+            ),
         ] {
             let plan = plan(rows);
             assert!(plan[0].starts_with(start), "{plan:#?}");

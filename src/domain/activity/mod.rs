@@ -4,5 +4,5 @@
 mod cards;
 mod tombstones;
 
-pub use cards::{ActivityCard, cards, cards_after, count_cards, default_since};
-pub use tombstones::{Tombstone, count_tombstones, hidden_rows, hide_card, restore_card, tombstones};
+pub use cards::{ActivityCard, cards, cards_after, count_cards, default_since, has_cards_after_unchecked};
+pub use tombstones::{Tombstone, count_tombstones, hide_card, restore_card, tombstones};

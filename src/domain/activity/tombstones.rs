@@ -1,5 +1,3 @@
-use std::collections::HashMap;
-
 use async_graphql::SimpleObject;
 use diesel::prelude::*;
 use serde_json::json;
@@ -7,20 +5,16 @@ use serde_json::json;
 use crate::{
     base::{Error, Page, PageRequest, Result, Timestamp, text},
     domain::{
-        audit::{Entry, Transition},
-        db::{
-            Read, Tx,
-            schema::{activity_tombstones, transitions},
-            sql::among,
-        },
-        viewer::Role,
+        audit::Entry,
+        capability::Capability,
+        db::{Read, Tx, schema::activity_tombstones},
     },
 };
 
 /// The record of a card that an owner hid. Owners only.
 #[derive(Debug, Clone, Queryable, Selectable, Insertable, SimpleObject)]
 #[diesel(table_name = activity_tombstones)]
-#[graphql(complex, name = "ActivityTombstone")]
+#[graphql(complex, name = "ActivityTombstone", crate = "crate::base::engine")]
 pub struct Tombstone {
     /// The `auditId` of the card.
     #[diesel(column_name = audit_content_hash)]
@@ -41,7 +35,7 @@ fn find(read: &mut Read, audit_id: &str) -> Result<Option<Tombstone>> {
 
 /// Hiding it again changes nothing. No card need have the id: one may come back with its delivery.
 pub fn hide_card(tx: &mut Tx, audit_id: &str, reason: &str) -> Result<Tombstone> {
-    let hider = Some(tx.viewer().may_act(Role::Owner)?.subject.clone());
+    let hider = Some(tx.viewer().actor_holding(Capability::ActivityDelete)?.subject.clone());
     let audit_id = text::required("auditId", audit_id, text::NAME)?;
     let reason = Some(text::required_reason(reason)?);
     if let Some(earlier) = find(tx, &audit_id)? {
@@ -56,7 +50,7 @@ pub fn hide_card(tx: &mut Tx, audit_id: &str, reason: &str) -> Result<Tombstone>
 
 /// Returns the tombstone that was removed.
 pub fn restore_card(tx: &mut Tx, audit_id: &str, reason: Option<&str>) -> Result<Tombstone> {
-    tx.viewer().may_act(Role::Owner)?;
+    tx.viewer().require(Capability::ActivityDelete)?;
     let entry = Entry::new("admin.activity_restored").reason(text::optional_reason(reason)?);
     let tombstone = find(tx, audit_id.trim())?.ok_or_else(|| Error::not_found("hidden card", audit_id))?;
     diesel::delete(activity_tombstones::table.find(&tombstone.audit_id)).execute(tx.conn())?;
@@ -66,20 +60,12 @@ pub fn restore_card(tx: &mut Tx, audit_id: &str, reason: Option<&str>) -> Result
 
 /// Oldest first. Owners make them one by one, so there are few enough to sort here.
 pub fn tombstones(read: &mut Read, page: &PageRequest) -> Result<Page<Tombstone>> {
-    read.viewer().may_read(Role::Owner)?;
+    read.viewer().require_to_read(Capability::ActivityDelete)?;
     let all = read.all(activity_tombstones::table.select(Tombstone::as_select()))?;
     page.slice(all, |tombstone: &Tombstone| (tombstone.hidden_at, tombstone.audit_id.clone()))
 }
 
 pub fn count_tombstones(read: &mut Read) -> Result<i64> {
-    read.viewer().may_read(Role::Owner)?;
+    read.viewer().require_to_read(Capability::ActivityDelete)?;
     read.value(activity_tombstones::table.count())
-}
-
-/// The latest log row with each of these hashes.
-pub fn hidden_rows(read: &mut Read, audit_ids: &[String]) -> Result<HashMap<String, Transition>> {
-    read.viewer().may_read(Role::Owner)?;
-    let query = transitions::table.filter(among(transitions::content_hash, audit_ids)).order(transitions::seq);
-    let rows: Vec<Transition> = read.all(query.select(Transition::as_select()))?;
-    Ok(rows.into_iter().filter_map(|row| Some((row.content_hash.clone()?, row))).collect())
 }

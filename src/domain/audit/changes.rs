@@ -18,6 +18,11 @@ impl Changes {
         }
     }
 
+    /// Notes that `wanted` replaces text that could not be read. The log keeps that text, so that it is not lost.
+    pub fn replace_unreadable(&mut self, column: &str, stored_text: String, wanted: &impl Serialize) {
+        self.0.insert(column.into(), json!({ "from": stored_text, "to": wanted }));
+    }
+
     /// For a column that may be null. `check` also gives the value its stored form.
     pub fn optional<I, T: PartialEq + Serialize>(
         &mut self,
@@ -58,6 +63,7 @@ impl Changes {
 
 /// One field that an edit changed.
 #[derive(Debug, Clone, PartialEq, Eq, SimpleObject)]
+#[graphql(crate = "crate::base::engine")]
 pub struct FieldChange {
     /// The field's name in this schema, such as `nameEn`.
     pub field: String,

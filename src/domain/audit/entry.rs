@@ -55,7 +55,9 @@ impl Entry {
 
     /// Appends the row in a savepoint of its own, and returns its `id`.
     pub fn append(self, tx: &mut Tx) -> Result<String> {
-        let (id, ts, actor) = (tx.random().id("req_"), tx.now().to_string(), tx.viewer().actor().cloned());
+        let id = tx.random().id("req_");
+        let ts = tx.now().to_string();
+        let actor = tx.viewer().actor().cloned();
         let subject = actor.as_ref().map(|actor| actor.subject.as_str());
         let stamp = (
             transitions::id.eq(&id),

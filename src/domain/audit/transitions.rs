@@ -1,19 +1,19 @@
 //! Reading the log.
 
 use async_graphql::{InputObject, SimpleObject};
-use diesel::{prelude::*, sqlite::Sqlite};
+use diesel::prelude::*;
 use serde_json::Value;
 
-use super::FieldChange;
+use super::{FieldChange, visible};
 use crate::{
     base::{Entity, Json, Page, PageRequest, Result, SafeInt, StoredTime, Timestamp},
     domain::{
+        capability::Capability,
         db::{
             Read, keyset,
             schema::transitions,
             sql::{among, julianday},
         },
-        viewer::Role,
     },
 };
 
@@ -62,6 +62,10 @@ impl Entity for Transition {
 }
 
 impl Transition {
+    pub fn details(&self) -> &Value {
+        &self.payload.0
+    }
+
     pub fn field_changes(&self) -> Vec<FieldChange> {
         FieldChange::all_in(&self.payload.0["patch"])
     }
@@ -91,23 +95,23 @@ pub struct TransitionFilter {
     pub since: Option<Timestamp>,
 }
 
-fn matching<'a>(read: &Read, filter: &'a TransitionFilter) -> Result<transitions::BoxedQuery<'a, Sqlite>> {
-    read.viewer().may_read(Role::Maintainer)?;
-    let mut query = transitions::table.into_boxed();
+fn matching(read: &mut Read, filter: &TransitionFilter) -> Result<visible::Rows> {
+    read.viewer().require(Capability::ReviewsView)?;
+    let mut query = visible::rows(read)?;
     if let Some(slug) = &filter.slug {
-        query = query.filter(transitions::slug.eq(slug));
+        query = query.filter(transitions::slug.eq(slug.clone()));
     }
     if let Some(events) = &filter.events {
         query = query.filter(among(transitions::event, events));
     }
     if let Some(subject) = &filter.actor_subject {
-        query = query.filter(transitions::actor_id.eq(subject));
+        query = query.filter(transitions::actor_id.eq(subject.clone()));
     }
     if let Some(id) = &filter.event_id {
-        query = query.filter(transitions::id.eq(id));
+        query = query.filter(transitions::id.eq(id.clone()));
     }
     if let Some(hash) = &filter.content_hash {
-        query = query.filter(transitions::content_hash.eq(hash));
+        query = query.filter(transitions::content_hash.eq(hash.clone()));
     }
     if let Some(seq) = filter.after_seq {
         query = query.filter(transitions::seq.gt(seq));
@@ -122,24 +126,26 @@ fn matching<'a>(read: &Read, filter: &'a TransitionFilter) -> Result<transitions
 pub fn transitions(read: &mut Read, filter: &TransitionFilter, page: &PageRequest) -> Result<Page<Transition>> {
     // Every log row can be read, so a limit is safe. It lets SQLite stop early within each event of a filter.
     let query = matching(read, filter)?.select(Transition::as_select()).limit(page.fetch_limit() as i64);
-    keyset!(read, page, query, transitions::seq as i64, false, |row: &Transition| row.seq.0)
+    let page: Result<_> = keyset!(read, page, query, transitions::seq as i64, false, |row: &Transition| row.seq.0);
+    let mut page = page?;
+    visible::blank_hidden_names(read, &mut page.rows)?;
+    Ok(page)
 }
 
 pub fn count_transitions(read: &mut Read, filter: &TransitionFilter) -> Result<i64> {
-    read.value(matching(read, filter)?.count())
+    let query = matching(read, filter)?;
+    read.value(query.count())
 }
 
-/// `None` also for a viewer who may not read the log.
+/// `None` also for a viewer who may not read it.
 pub fn transition(read: &mut Read, seq: i64) -> Result<Option<Transition>> {
-    if !read.viewer().sees(Role::Maintainer) {
-        return Ok(None);
-    }
-    read.one(transitions::table.find(seq).select(Transition::as_select()))
+    let query = visible::rows(read)?.filter(transitions::seq.eq(seq));
+    Ok(visible::load(read, 1, query)?.pop())
 }
 
-/// The row that follows `seq`.
+/// The first row after `seq` that the viewer may read.
 pub fn transition_after(read: &mut Read, seq: i64) -> Result<Option<Transition>> {
-    read.viewer().may_read(Role::Maintainer)?;
-    let later = transitions::table.filter(transitions::seq.gt(seq));
-    read.one(later.order(transitions::seq).select(Transition::as_select()))
+    read.viewer().require(Capability::ReviewsView)?;
+    let later = visible::rows(read)?.filter(transitions::seq.gt(seq)).order(transitions::seq);
+    Ok(visible::load(read, 1, later)?.pop())
 }

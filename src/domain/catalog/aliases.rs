@@ -3,19 +3,19 @@
 use std::collections::HashSet;
 
 use async_graphql::{InputObject, SimpleObject};
-use diesel::{dsl::exists, prelude::*};
+use diesel::{dsl::exists, prelude::*, sqlite::Sqlite};
 use serde_json::json;
 
-use super::values;
+use super::{deliveries_by_slug, reciters_by_slug, values};
 use crate::{
     base::{Error, Page, PageRequest, Result, Timestamp, stored_enum, text},
     domain::{
         audit::Entry,
+        capability::Capability,
         db::{
             Read, Tx, keyset,
             schema::{catalog_aliases, deliveries, reciters},
         },
-        viewer::Role,
     },
 };
 
@@ -39,6 +39,14 @@ impl AliasKind {
         }
     }
 
+    fn is_visible(self, read: &mut Read, slug: &str) -> Result<bool> {
+        let slugs = [slug.to_owned()];
+        Ok(match self {
+            Self::Delivery => !deliveries_by_slug(read, &slugs)?.is_empty(),
+            Self::Reciter => !reciters_by_slug(read, &slugs)?.is_empty(),
+        })
+    }
+
     fn is_current(self, read: &mut Read, slug: &str) -> Result<bool> {
         match self {
             Self::Delivery => read.value(diesel::select(exists(deliveries::table.find(slug)))),
@@ -50,6 +58,7 @@ impl AliasKind {
 /// A retired slug, and the one that look-ups use in its place.
 #[derive(Debug, Clone, Queryable, Selectable, SimpleObject)]
 #[diesel(table_name = catalog_aliases)]
+#[graphql(crate = "crate::base::engine")]
 pub struct Alias {
     #[graphql(skip)]
     id: i64,
@@ -86,7 +95,8 @@ pub(super) fn follow<T>(
     slug: &str,
     find: fn(&mut Read, &str) -> Result<Option<T>>,
 ) -> Result<Option<T>> {
-    let (mut slug, mut tried) = (slug.to_owned(), HashSet::new());
+    let mut slug = slug.to_owned();
+    let mut tried = HashSet::new();
     loop {
         if let Some(found) = find(read, &slug)? {
             return Ok(Some(found));
@@ -99,7 +109,7 @@ pub(super) fn follow<T>(
 }
 
 /// A retired slug counts as used: a newcomer would capture its old links.
-pub(in crate::domain) fn ensure_unused(read: &mut Read, kind: AliasKind, slug: &str) -> Result<()> {
+pub(in crate::domain) fn ensure_unused_unchecked(read: &mut Read, kind: AliasKind, slug: &str) -> Result<()> {
     if kind.is_current(read, slug)? || successor(read, kind, slug)?.is_some() {
         return Err(values::taken(kind.noun(), slug));
     }
@@ -107,14 +117,16 @@ pub(in crate::domain) fn ensure_unused(read: &mut Read, kind: AliasKind, slug: &
 }
 
 pub fn add_alias(tx: &mut Tx, input: &AliasInput, reason: Option<&str>) -> Result<Alias> {
-    tx.viewer().may_act(Role::Maintainer)?;
-    let (kind, old, new) = (input.kind, values::slug("old", &input.old)?, values::slug("new", &input.new)?);
+    tx.viewer().require(Capability::CatalogAdd)?;
+    let kind = input.kind;
+    let old = values::slug("old", &input.old)?;
+    let new = values::slug("new", &input.new)?;
     let noun = kind.noun();
     if kind.is_current(tx, &old)? || successor(tx, kind, &old)?.is_some() {
         let message = format!("`old` \"{old}\" already leads to a {noun}. Give a slug that is no longer in use.");
         return Err(Error::conflict("ALREADY_EXISTS", message).with("field", "old"));
     }
-    if !kind.is_current(tx, &new)? {
+    if !kind.is_visible(tx, &new)? {
         return Err(Error::invalid("new", format!("\"{new}\" is not a {noun}'s slug. Give the one that it has now.")));
     }
     let row = (
@@ -132,14 +144,20 @@ pub fn add_alias(tx: &mut Tx, input: &AliasInput, reason: Option<&str>) -> Resul
     Ok(alias)
 }
 
-/// For maintainers, since an alias may name a discarded delivery.
+/// The aliases of what the viewer can see.
+fn visible(read: &Read) -> Result<catalog_aliases::BoxedQuery<'static, Sqlite>> {
+    read.viewer().require_to_read(Capability::CatalogEdit)?;
+    let audience = read.viewer().audience();
+    let of_delivery = catalog_aliases::kind.eq(AliasKind::Delivery).and(audience.admits_delivery(catalog_aliases::new));
+    let of_reciter = catalog_aliases::kind.ne(AliasKind::Delivery).and(audience.admits_reciter(catalog_aliases::new));
+    Ok(catalog_aliases::table.into_boxed().filter(of_delivery.or(of_reciter)))
+}
+
 pub fn aliases(read: &mut Read, page: &PageRequest) -> Result<Page<Alias>> {
-    read.viewer().may_read(Role::Maintainer)?;
-    let query = catalog_aliases::table.select(Alias::as_select()).into_boxed();
+    let query = visible(read)?.select(Alias::as_select());
     keyset!(read, page, query, catalog_aliases::id as i64, false, |alias: &Alias| alias.id)
 }
 
 pub fn count_aliases(read: &mut Read) -> Result<i64> {
-    read.viewer().may_read(Role::Maintainer)?;
-    read.value(catalog_aliases::table.count())
+    read.value(visible(read)?.count())
 }

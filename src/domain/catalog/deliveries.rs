@@ -14,12 +14,13 @@ use super::reciters::SeenReciter;
 use crate::{
     base::{Entity, Error, Page, PageRequest, Result, Timestamp, stored_enum},
     domain::{
+        audience::Audience,
+        capability::Capability,
         db::{
             Read, keyset,
             schema::{deliveries, delivery_states, reciters},
             sql::{among, grouped},
         },
-        viewer::Role,
     },
 };
 
@@ -77,13 +78,13 @@ stored_enum! {
 }
 
 /// One reciter's recording as one host serves it.
-#[derive(Debug, Clone, Queryable, Selectable, Insertable, AsChangeset, SimpleObject)]
-#[diesel(table_name = deliveries, primary_key(slug), treat_none_as_null = true, treat_none_as_default_value = false)]
+#[derive(Debug, Clone, Queryable, Selectable, Insertable, SimpleObject)]
+#[diesel(table_name = deliveries, treat_none_as_default_value = false)]
 #[graphql(complex, crate = "crate::base::engine")]
 pub struct Delivery {
     /// Its permanent key.
     pub slug: String,
-    #[diesel(column_name = reciter_id, skip_update)]
+    #[diesel(column_name = reciter_id)]
     #[graphql(skip)]
     pub reciter_slug: String,
     #[diesel(column_name = riwayah)]
@@ -124,20 +125,19 @@ pub struct Delivery {
     /// The length of all its files, in seconds. Null if unknown.
     pub total_duration_sec: Option<i32>,
     /// When it entered the catalogue.
-    #[diesel(skip_update)]
     pub added_at: Timestamp,
     /// The page that it was taken from, if known.
     pub source_url: Option<String>,
-    #[diesel(select_expression = delivery_states::state.nullable(), skip_insertion, skip_update)]
+    #[diesel(select_expression = delivery_states::state.nullable(), skip_insertion)]
     #[graphql(skip)]
     pub(in crate::domain) stored_state: Option<DeliveryState>,
     /// When its state last changed. Null if it has no lifecycle row.
-    #[diesel(select_expression = delivery_states::state_since.nullable(), skip_insertion, skip_update)]
+    #[diesel(select_expression = delivery_states::state_since.nullable(), skip_insertion)]
     pub state_since: Option<Timestamp>,
-    #[diesel(select_expression = delivery_states::visibility.nullable(), skip_insertion, skip_update)]
+    #[diesel(select_expression = delivery_states::visibility.nullable(), skip_insertion)]
     #[graphql(skip)]
     pub(in crate::domain) stored_visibility: Option<Visibility>,
-    #[diesel(select_expression = delivery_states::visibility_reason.nullable(), skip_insertion, skip_update)]
+    #[diesel(select_expression = delivery_states::visibility_reason.nullable(), skip_insertion)]
     #[graphql(skip)]
     pub(in crate::domain) visibility_reason: Option<String>,
 }
@@ -161,6 +161,10 @@ impl Delivery {
         self.stored_visibility.unwrap_or(Visibility::Public)
     }
 
+    pub(in crate::domain) fn is_seen_by(&self, audience: &Audience) -> bool {
+        audience.admits(&self.channel_slug, self.current_visibility() == Visibility::Discarded)
+    }
+
     pub fn why_discarded(&self) -> Option<&str> {
         self.visibility_reason.as_deref().filter(|_| self.current_visibility() == Visibility::Discarded)
     }
@@ -171,13 +175,6 @@ impl Delivery {
     }
 }
 
-/// For deliveries left-joined to their lifecycle rows.
-#[diesel::dsl::auto_type(no_type_alias)]
-pub(in crate::domain) fn is_public() -> _ {
-    let discarded: Visibility = Visibility::Discarded;
-    delivery_states::visibility.nullable().is_not(discarded)
-}
-
 pub(in crate::domain) type Deliveries = IntoBoxed<'static, LeftJoin<deliveries::table, delivery_states::table>, Sqlite>;
 
 /// The deliveries that the viewer may see. A macro, since its type is too long to name, and a query
@@ -186,7 +183,7 @@ macro_rules! visible {
     ($read:expr) => {
         deliveries::table
             .left_join(delivery_states::table)
-            .filter(is_public().or($read.viewer().sees_pipeline_work().into_sql::<diesel::sql_types::Bool>()))
+            .filter($read.viewer().audience().admits_joined_row())
             // One whose reciter is missing could not fill its `reciter` field, and would fail its whole page.
             .filter(exists(
                 reciters::table.filter(reciters::reciter_id.eq(deliveries::reciter_id)).select(reciters::reciter_id),
@@ -222,6 +219,12 @@ pub(in crate::domain) fn get_delivery(read: &mut Read, slug: &str) -> Result<Del
     find(read, slug)?.ok_or_else(|| Error::not_found(Delivery::NOUN, slug))
 }
 
+/// For a delivery that the viewer has just changed, perhaps out of their own sight.
+pub(in crate::domain) fn get_delivery_unchecked(read: &mut Read, slug: &str) -> Result<Delivery> {
+    let query = deliveries::table.left_join(delivery_states::table).filter(deliveries::slug.eq(slug));
+    read.one(query.select(Delivery::as_select()))?.ok_or_else(|| Error::not_found(Delivery::NOUN, slug))
+}
+
 pub fn deliveries_by_slug(read: &mut Read, slugs: &[String]) -> Result<HashMap<String, Arc<Delivery>>> {
     let query = visible!(read).filter(among(deliveries::slug, slugs)).select(Delivery::as_select());
     let found: Vec<Delivery> = read.all(query)?;
@@ -236,9 +239,9 @@ pub fn deliveries_by_reciter(read: &mut Read, reciters: &[String]) -> Result<Has
     Ok(grouped(found, |delivery| delivery.reciter_slug.clone()))
 }
 
-/// The stored name of whoever added each. Empty below maintainer.
+/// The stored name of whoever added each. Empty without `catalog.edit`.
 pub fn adders_by_delivery(read: &mut Read, slugs: &[String]) -> Result<HashMap<String, String>> {
-    if !read.viewer().sees(Role::Maintainer) {
+    if !read.viewer().reads_with(Capability::CatalogEdit) {
         return Ok(HashMap::new());
     }
     let named = deliveries::table.filter(among(deliveries::slug, slugs));

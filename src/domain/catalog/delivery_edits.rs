@@ -17,8 +17,9 @@ use crate::{
     base::{Error, Id, Result, text},
     domain::{
         audit::{Changes, Entry},
-        db::{Read, Tx, schema::deliveries},
-        viewer::Role,
+        capability::Capability,
+        db::{Read, Tx, schema::deliveries, update_changed_columns},
+        staleness::{StaleReason, mark_stale_unchecked},
     },
 };
 
@@ -114,12 +115,41 @@ pub struct DeliveryPatch {
     pub source_url: MaybeUndefined<String>,
 }
 
+impl DeliveryPatch {
+    /// Whether it holds only what a pipeline finds out by fetching the audio.
+    fn is_only_measurements(&self) -> bool {
+        use MaybeUndefined::Undefined;
+        matches!(
+            self,
+            Self {
+                riwayah: Undefined,
+                style: Undefined,
+                recording_context: Undefined,
+                recording_year: Undefined,
+                variant_label: Undefined,
+                source: Undefined,
+                channel: Undefined,
+                audio_category: Undefined,
+                source_url: Undefined,
+                chapter_count: _,
+                codec: _,
+                container: _,
+                sample_rate_hz: _,
+                channels: _,
+                bitrate_mode: _,
+                bitrate_kbps_nominal: _,
+                total_duration_sec: _,
+            }
+        )
+    }
+}
+
 /// It gets no lifecycle row. An add is a patch on a blank delivery, so both obey one set of rules.
 pub fn add_delivery(tx: &mut Tx, input: DeliveryInput, reason: Option<&str>) -> Result<Delivery> {
-    let adder = tx.viewer().may_act(Role::Maintainer)?.subject.clone();
+    let adder = tx.viewer().actor_holding(Capability::CatalogAdd)?.subject.clone();
     let DeliveryInput { reciter_id, details: input } = input;
     let slug = values::slug("slug", &input.slug)?;
-    aliases::ensure_unused(tx, AliasKind::Delivery, &slug)?;
+    aliases::ensure_unused_unchecked(tx, AliasKind::Delivery, &slug)?;
     let reciter = reciter_id.key().and_then(|slug| get_reciter(tx, &slug));
     let reciter = reciter
         .map_err(|error| Error { message: format!("`reciterId`: {error}"), ..error }.with("field", "reciterId"))?;
@@ -153,7 +183,7 @@ pub fn add_delivery(tx: &mut Tx, input: DeliveryInput, reason: Option<&str>) -> 
     diesel::insert_into(deliveries::table)
         .values((&delivery, deliveries::added_by_hf_id.eq(adder)))
         .execute(tx.conn())?;
-    derived::recount(tx)?;
+    derived::recount_unchecked(tx)?;
     Entry::new("catalog.added")
         .about(&delivery.slug)
         .reason(text::optional_reason(reason)?)
@@ -163,22 +193,47 @@ pub fn add_delivery(tx: &mut Tx, input: DeliveryInput, reason: Option<&str>) -> 
 }
 
 pub fn update_delivery(tx: &mut Tx, id: &Id<Delivery>, patch: DeliveryPatch, reason: Option<&str>) -> Result<Delivery> {
-    tx.viewer().may_act(Role::Maintainer)?;
+    if !tx.viewer().is_pipeline() {
+        tx.viewer().require(Capability::CatalogEdit)?;
+    } else if !patch.is_only_measurements() {
+        return Err(Error::forbidden(
+            "A token of the scope PIPELINE may set only chapterCount, codec, container, sampleRateHz, channels, \
+             bitrateMode, bitrateKbpsNominal and totalDurationSec. Leave the rest out.",
+        ));
+    }
     let reason = text::optional_reason(reason)?;
-    let mut delivery = get_delivery(tx, &id.key()?)?;
+    let stored = get_delivery(tx, &id.key()?)?;
+    let mut delivery = stored.clone();
     if let Some(patch) = apply(tx, &mut delivery, patch)?.into_patch() {
-        diesel::update(deliveries::table.find(&delivery.slug)).set(&delivery).execute(tx.conn())?;
-        if patch.get("source").or(patch.get("channel")).is_some() {
-            derived::recount(tx)?;
+        // A retired mode hides its stored rate, which stays until the bitrate itself is edited.
+        if patch.get("bitrate_mode").or(patch.get("bitrate_kbps_nominal")).is_none() {
+            delivery.bitrate_kbps_nominal = stored.bitrate_kbps_nominal;
         }
+        save(tx, &stored, &delivery)?;
+        if patch.get("source").or(patch.get("channel")).is_some() {
+            derived::recount_unchecked(tx)?;
+        }
+        mark_stale_unchecked(tx, std::slice::from_ref(&delivery.slug), StaleReason::CatalogEdit)?;
         let payload = json!({ "kind": "delivery", "slug": delivery.slug, "patch": patch });
         Entry::new("catalog.edited").about(&delivery.slug).reason(reason).payload(payload).append(tx)?;
     }
     Ok(delivery)
 }
 
+fn save(tx: &mut Tx, stored: &Delivery, edited: &Delivery) -> Result<()> {
+    update_changed_columns!(
+        tx, deliveries.find(&stored.slug), stored => edited,
+        Delivery {
+            riwayah_slug: riwayah, style_slug: style, source_slug: source, channel_slug: channel,
+            context_slug: recording_context, recording_year, variant_label, audio_category, chapter_count, codec,
+            container, sample_rate_hz, channels, bitrate_mode, bitrate_kbps_nominal, total_duration_sec, source_url,
+        } never { slug, reciter_slug, added_at, stored_state, state_since, stored_visibility, visibility_reason }
+    )
+}
+
 fn apply(read: &mut Read, delivery: &mut Delivery, patch: DeliveryPatch) -> Result<Changes> {
-    let (mut changes, now) = (Changes::default(), read.now());
+    let mut changes = Changes::default();
+    let now = read.now();
     delivery.bitrate_kbps_nominal = delivery.nominal_bitrate();
     changes.required("riwayah", &mut delivery.riwayah_slug, patch.riwayah, |slug| {
         known_term::<Riwayah>(read, "riwayah", slug)

@@ -5,9 +5,9 @@ use diesel::{dsl::count_star, prelude::*};
 use serde::Serialize;
 use serde_json::json;
 
-use super::deliveries::is_public;
 use crate::{
     base::{Json, Result},
+    domain::audience::Audience,
     domain::db::{
         Read, Tx,
         schema::{catalog_meta, deliveries, delivery_states},
@@ -16,7 +16,7 @@ use crate::{
 
 /// A source and a channel that are in use together.
 #[derive(Debug, Queryable, Serialize, SimpleObject)]
-#[graphql(complex)]
+#[graphql(complex, crate = "crate::base::engine")]
 pub struct SourceChannel {
     #[graphql(skip)]
     #[serde(rename = "source")]
@@ -29,20 +29,18 @@ pub struct SourceChannel {
 }
 
 pub fn source_channels(read: &mut Read) -> Result<Vec<SourceChannel>> {
-    let with_discarded = read.viewer().sees_pipeline_work();
-    count(read, with_discarded)
+    count(read, &read.viewer().audience())
 }
 
-fn count(read: &mut Read, with_discarded: bool) -> Result<Vec<SourceChannel>> {
+fn count(read: &mut Read, audience: &Audience) -> Result<Vec<SourceChannel>> {
     let pair = (deliveries::source, deliveries::channel);
-    let counted = is_public().or(with_discarded.into_sql::<diesel::sql_types::Bool>());
-    let query = deliveries::table.left_join(delivery_states::table).filter(counted).group_by(pair);
+    let query = deliveries::table.left_join(delivery_states::table).filter(audience.admits_joined_row()).group_by(pair);
     read.all(query.select((deliveries::source, deliveries::channel, count_star())).order(pair))
 }
 
 /// Keeps the stored copy true, for programs that read the mirror.
-pub(super) fn recount(tx: &mut Tx) -> Result<()> {
-    let derived = Json(json!({ "source_channels": count(tx, true)? }));
+pub(super) fn recount_unchecked(tx: &mut Tx) -> Result<()> {
+    let derived = Json(json!({ "source_channels": count(tx, &Audience::EVERYTHING)? }));
     diesel::update(catalog_meta::table).set(catalog_meta::derived.eq(derived)).execute(tx.conn())?;
     Ok(())
 }

@@ -9,14 +9,15 @@ use crate::{
     base::{Result, Timestamp, text},
     domain::{
         audit::{Changes, Entry},
-        db::{Read, Tx, schema::catalog_meta},
-        viewer::Role,
+        capability::Capability,
+        db::{Read, Tx, schema::catalog_meta, update_changed_columns},
     },
 };
 
 /// The header of a catalogue export. The server keeps it and does not act on it.
-#[derive(Debug, Queryable, Selectable, AsChangeset, SimpleObject)]
-#[diesel(table_name = catalog_meta, treat_none_as_null = true)]
+#[derive(Debug, Clone, Queryable, Selectable, SimpleObject)]
+#[diesel(table_name = catalog_meta)]
+#[graphql(crate = "crate::base::engine")]
 pub struct CatalogMeta {
     /// The version of the export's format.
     pub schema_version: i32,
@@ -39,15 +40,20 @@ pub fn catalog_meta(read: &mut Read) -> Result<CatalogMeta> {
 }
 
 pub fn update_catalog_meta(tx: &mut Tx, patch: CatalogMetaPatch, reason: Option<&str>) -> Result<CatalogMeta> {
-    tx.viewer().may_act(Role::Maintainer)?;
+    tx.viewer().require(Capability::CatalogEdit)?;
     let reason = text::optional_reason(reason)?;
-    let (mut meta, mut changes) = (catalog_meta(tx)?, Changes::default());
+    let stored = catalog_meta(tx)?;
+    let mut meta = stored.clone();
+    let mut changes = Changes::default();
     changes.required("schema_version", &mut meta.schema_version, patch.schema_version, |version| {
         values::at_least("schemaVersion", 1, Some(version)).map(|_| version)
     })?;
     changes.optional("generated_at", &mut meta.generated_at, patch.generated_at, Ok)?;
     if let Some(patch) = changes.into_patch() {
-        diesel::update(catalog_meta::table).set(&meta).execute(tx.conn())?;
+        update_changed_columns!(
+            tx, catalog_meta.find(1), &stored => &meta,
+            CatalogMeta { schema_version, generated_at } never {}
+        )?;
         Entry::new("catalog.meta_edited").reason(reason).payload(json!({ "patch": patch })).append(tx)?;
     }
     Ok(meta)

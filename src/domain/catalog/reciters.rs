@@ -1,31 +1,33 @@
 use std::{collections::HashMap, sync::Arc};
 
 use async_graphql::{InputObject, MaybeUndefined, SimpleObject};
-use diesel::{dsl::exists, prelude::*, sqlite::Sqlite};
-use serde_json::json;
+use diesel::{prelude::*, sqlite::Sqlite};
+use serde_json::{Value, json};
 
 use super::{
     DeliveryFilter,
     aliases::{self, AliasKind},
-    deliveries::is_public,
     values,
 };
 use crate::{
-    base::{Entity, Error, Id, Page, PageRequest, Result, search_form, text},
+    base::{Entity, Error, Id, Page, PageRequest, Result, text},
     domain::{
         audit::{Changes, Entry},
+        capability::Capability,
         db::{
             Read, Tx, keyset,
-            schema::{deliveries, delivery_states, reciters},
-            sql::{among, matches_search},
+            schema::{deliveries, reciters},
+            sql::among,
+            update_changed_columns,
         },
-        viewer::{Role, Viewer},
+        staleness::{StaleReason, mark_stale_unchecked},
+        viewer::Viewer,
     },
 };
 
 /// A person who recites. Below maintainer, only those with a public delivery can be seen.
-#[derive(Debug, Clone, Queryable, Selectable, Insertable, AsChangeset, SimpleObject)]
-#[diesel(primary_key(reciter_id), treat_none_as_null = true, treat_none_as_default_value = false)]
+#[derive(Debug, Clone, Queryable, Selectable, Insertable, SimpleObject)]
+#[diesel(treat_none_as_default_value = false)]
 #[graphql(complex, crate = "crate::base::engine")]
 pub struct Reciter {
     /// Their permanent key. Stored as reciter_id.
@@ -48,48 +50,38 @@ impl Entity for Reciter {
 }
 
 impl Reciter {
+    pub(super) fn names(&self) -> impl Iterator<Item = &str> {
+        std::iter::once(self.name_en.as_str()).chain(self.name_ar.as_deref())
+    }
+
     pub fn notes_for(&self, viewer: &Viewer) -> Option<&str> {
-        self.notes.as_deref().filter(|_| viewer.sees(Role::Maintainer))
+        self.notes.as_deref().filter(|_| viewer.reads_with(Capability::CatalogEdit))
     }
 }
 
 /// Narrows the reciters.
-#[derive(Debug, Clone, Default, InputObject)]
+#[derive(Debug, Clone, Default, PartialEq, InputObject)]
 pub struct ReciterFilter {
-    /// Part of the English or Arabic name, ignoring case, vowel signs and the forms of alif. Up to 200 characters.
+    /// Part of the English or Arabic name, from which words may be left out. It ignores case, marks, spaces, hyphens,
+    /// apostrophes, seats of hamza, and Persian and Urdu forms of letters. Up to 200 characters.
     pub search: Option<String>,
     /// Those with at least one delivery that passes this.
     pub deliveries: Option<DeliveryFilter>,
 }
 
 /// The reciters that the viewer may see.
-fn visible(read: &Read) -> reciters::BoxedQuery<'static, Sqlite> {
-    let all = reciters::table.into_boxed();
-    if read.viewer().sees_pipeline_work() {
-        return all;
-    }
-    let theirs =
-        deliveries::table.left_join(delivery_states::table).filter(deliveries::reciter_id.eq(reciters::reciter_id));
-    all.filter(exists(theirs.filter(is_public()).select(deliveries::slug)))
+pub(super) fn visible(read: &Read) -> reciters::BoxedQuery<'static, Sqlite> {
+    reciters::table.into_boxed().filter(read.viewer().audience().admits_reciter(reciters::reciter_id))
 }
 
-fn matching(read: &Read, filter: &ReciterFilter) -> Result<reciters::BoxedQuery<'static, Sqlite>> {
-    let Some(search) = text::optional("search", filter.search.as_deref(), text::NAME)? else {
-        return Ok(visible(read));
-    };
-    let needle = search_form(&search);
-    let english = matches_search(reciters::name_en.nullable(), needle.clone());
-    Ok(visible(read).filter(english.or(matches_search(reciters::name_ar, needle))))
-}
-
-/// By slug, straight from the index. It looks at the search alone: the rest of a filter needs the roster.
-pub fn reciters(read: &mut Read, filter: &ReciterFilter, page: &PageRequest) -> Result<Page<Reciter>> {
-    let query = matching(read, filter)?.select(Reciter::as_select());
+/// By slug, straight from the index. A filter or another order needs the roster.
+pub fn reciters(read: &mut Read, page: &PageRequest) -> Result<Page<Reciter>> {
+    let query = visible(read).select(Reciter::as_select());
     keyset!(read, page, query, reciters::reciter_id as String, false, |reciter: &Reciter| reciter.slug.clone())
 }
 
-pub fn count_reciters(read: &mut Read, filter: &ReciterFilter) -> Result<i64> {
-    read.value(matching(read, filter)?.count())
+pub fn count_reciters(read: &mut Read) -> Result<i64> {
+    read.value(visible(read).count())
 }
 
 pub fn reciters_by_slug(read: &mut Read, slugs: &[String]) -> Result<HashMap<String, Arc<Reciter>>> {
@@ -115,9 +107,9 @@ pub fn reciter(read: &mut Read, slug: &str) -> Result<Option<Reciter>> {
     })
 }
 
-/// Whoever asks.
+/// One that the viewer may not see is `NOT_FOUND` like one that does not exist.
 pub(in crate::domain) fn get_reciter(read: &mut Read, slug: &str) -> Result<Reciter> {
-    let found = read.one(reciters::table.find(slug).select(Reciter::as_select()))?;
+    let found = read.one(visible(read).filter(reciters::reciter_id.eq(slug)).select(Reciter::as_select()))?;
     found.ok_or_else(|| Error::not_found(Reciter::NOUN, slug))
 }
 
@@ -137,7 +129,7 @@ pub struct ReciterInput {
 }
 
 pub fn add_reciter(tx: &mut Tx, input: ReciterInput, reason: Option<&str>) -> Result<Reciter> {
-    tx.viewer().may_act(Role::Maintainer)?;
+    tx.viewer().require(Capability::CatalogAdd)?;
     let reciter = Reciter {
         slug: values::slug("slug", &input.slug)?,
         name_en: values::name("nameEn", &input.name_en)?,
@@ -145,7 +137,7 @@ pub fn add_reciter(tx: &mut Tx, input: ReciterInput, reason: Option<&str>) -> Re
         country: values::country(input.country)?,
         notes: values::notes(input.notes)?,
     };
-    aliases::ensure_unused(tx, AliasKind::Reciter, &reciter.slug)?;
+    aliases::ensure_unused_unchecked(tx, AliasKind::Reciter, &reciter.slug)?;
     diesel::insert_into(reciters::table).values(&reciter).execute(tx.conn())?;
     Entry::new("catalog.added")
         .reason(text::optional_reason(reason)?)
@@ -168,18 +160,32 @@ pub struct ReciterPatch {
 }
 
 pub fn update_reciter(tx: &mut Tx, id: &Id<Reciter>, patch: ReciterPatch, reason: Option<&str>) -> Result<Reciter> {
-    tx.viewer().may_act(Role::Maintainer)?;
+    tx.viewer().require(Capability::CatalogEdit)?;
     let reason = text::optional_reason(reason)?;
-    let mut reciter = get_reciter(tx, &id.key()?)?;
+    let stored = get_reciter(tx, &id.key()?)?;
+    let mut reciter = stored.clone();
     let mut changes = Changes::default();
     changes.required("name_en", &mut reciter.name_en, patch.name_en, |name| values::name("nameEn", &name))?;
     changes.optional("name_ar", &mut reciter.name_ar, patch.name_ar, values::name_ar)?;
     changes.optional("country", &mut reciter.country, patch.country, values::country)?;
     changes.optional("notes", &mut reciter.notes, patch.notes, values::notes)?;
     if let Some(patch) = changes.into_patch() {
-        diesel::update(reciters::table.find(&reciter.slug)).set(&reciter).execute(tx.conn())?;
+        update_changed_columns!(
+            tx, reciters.find(&reciter.slug), &stored => &reciter,
+            Reciter { name_en, name_ar, country, notes } never { slug }
+        )?;
+        if changes_what_is_public(&patch) {
+            let theirs = deliveries::table.filter(deliveries::reciter_id.eq(&reciter.slug));
+            let slugs: Vec<String> = tx.all(theirs.select(deliveries::slug))?;
+            mark_stale_unchecked(tx, &slugs, StaleReason::CatalogEdit)?;
+        }
         let payload = json!({ "kind": "reciter", "reciter_id": reciter.slug, "patch": patch });
         Entry::new("catalog.edited").reason(reason).payload(payload).append(tx)?;
     }
     Ok(reciter)
+}
+
+/// For the `patch` of a reciter's edit, as the log keeps it. Notes are private.
+pub(super) fn changes_what_is_public(patch: &Value) -> bool {
+    ["name_en", "name_ar", "country"].iter().any(|column| patch.get(column).is_some())
 }

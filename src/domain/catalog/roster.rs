@@ -1,19 +1,21 @@
-//! Filtering, sorting and counting, on a copy of the catalogue that is kept in memory until the next commit.
+//! Filtering, sorting and counting, on a copy of the catalogue that is kept in memory until it changes.
 
 use std::{cmp::Reverse, collections::HashMap};
 
-use async_graphql::{Enum, SimpleObject, resolver_utils::EnumType};
+use async_graphql::{Enum, EnumType, SimpleObject};
 use diesel::prelude::*;
 
 use super::{
     Channel, Coverage, Delivery, DeliveryBucket, DeliveryFilter, Reciter, ReciterFilter, RecordingContext, Riwayah,
-    Style, Term, Visibility,
-    sieve::{Facet, Needle, Sieve},
+    Style, Term,
+    delivery_filter::{DeliveryMatcher, Facet},
+    name_search::{FoldedNames, NameSearch},
     summary::{last_change, most_advanced},
     terms,
 };
 use crate::{
-    base::{Page, PageRequest, Result, Timestamp, search_form},
+    base::{Page, PageRequest, Result, Timestamp, engine::enum_values, name_form},
+    domain::audience::Audience,
     domain::db::{
         Read,
         schema::{deliveries, delivery_states, reciters},
@@ -21,16 +23,30 @@ use crate::{
 };
 
 /// Every reciter with all their deliveries, whoever asks.
-struct Roster(Vec<Listed>);
+pub(super) struct Roster(Vec<Listed>);
 
 struct Listed {
     reciter: Reciter,
+    names: FoldedNames,
     sort_name: String,
     deliveries: Vec<Delivery>,
 }
 
+impl Listed {
+    fn seen_by<'a>(&'a self, audience: &Audience) -> impl Iterator<Item = &'a Delivery> {
+        self.deliveries.iter().filter(|delivery| delivery.is_seen_by(audience))
+    }
+
+    fn is_seen_by(&self, audience: &Audience) -> bool {
+        match self.deliveries.is_empty() {
+            true => audience.admits_reciter_without_deliveries(),
+            false => self.seen_by(audience).next().is_some(),
+        }
+    }
+}
+
 impl Roster {
-    fn load(read: &mut Read) -> Result<Self> {
+    pub fn load_unchecked(read: &mut Read) -> Result<Self> {
         let mut theirs = HashMap::<_, Vec<Delivery>>::new();
         for delivery in
             read.all::<Delivery>(deliveries::table.left_join(delivery_states::table).select(Delivery::as_select()))?
@@ -38,7 +54,8 @@ impl Roster {
             theirs.entry(delivery.reciter_slug.clone()).or_default().push(delivery);
         }
         let listed = |reciter: Reciter| Listed {
-            sort_name: search_form(&reciter.name_en),
+            names: FoldedNames::default(),
+            sort_name: name_form(&reciter.name_en),
             deliveries: theirs.remove(&reciter.slug).unwrap_or_default(),
             reciter,
         };
@@ -47,10 +64,14 @@ impl Roster {
 
     /// The reciters that the viewer may see, each with the deliveries that the viewer may see.
     fn visible(&self, read: &Read) -> Vec<(&Listed, Vec<&Delivery>)> {
-        let sees_all = read.viewer().sees_pipeline_work();
-        let shown = |delivery: &&Delivery| sees_all || delivery.current_visibility() == Visibility::Public;
-        let all = self.0.iter().map(|listed| (listed, listed.deliveries.iter().filter(shown).collect::<Vec<_>>()));
-        all.filter(|(_, theirs)| sees_all || !theirs.is_empty()).collect()
+        let audience = read.viewer().audience();
+        let visible = self.0.iter().filter(|listed| listed.is_seen_by(&audience));
+        visible.map(|listed| (listed, listed.seen_by(&audience).collect())).collect()
+    }
+
+    pub fn visible_reciters<'a>(&'a self, read: &Read) -> impl Iterator<Item = &'a Reciter> + use<'a> {
+        let audience = read.viewer().audience();
+        self.0.iter().filter(move |listed| listed.is_seen_by(&audience)).map(|listed| &listed.reciter)
     }
 }
 
@@ -64,7 +85,7 @@ pub enum ReciterOrder {
     Status,
     /// The latest change of state first, and those without one last.
     Recent,
-    /// By English name, ignoring case.
+    /// By English name, ignoring what a search ignores.
     Alphabetical,
     /// The most deliveries that pass the filter first.
     Combinations,
@@ -77,27 +98,35 @@ pub fn browse_reciters(
     order: ReciterOrder,
     page: &PageRequest,
 ) -> Result<(Page<Reciter>, usize)> {
-    let (roster, needle) = (read.memo(Roster::load)?, Needle::new(filter.search.as_deref())?);
-    let sieve = filter.deliveries.as_ref().map(|filter| Sieve::new(read, filter)).transpose()?;
+    let search = NameSearch::new(filter.search.as_deref())?;
+    let roster = read.memo(Roster::load_unchecked)?;
+    let matcher = filter.deliveries.as_ref().map(|filter| DeliveryMatcher::new(read, filter)).transpose()?;
+    let audience = read.viewer().audience();
     let mut found = roster.visible(read);
     found.retain_mut(|(listed, theirs)| {
-        if let Some(sieve) = &sieve {
-            *theirs = sieve.sift(&listed.reciter, theirs.iter().copied());
+        if let Some(matcher) = &matcher {
+            *theirs = matcher.matching(&listed.reciter, &listed.names, theirs.iter().copied());
         }
-        (sieve.is_none() || !theirs.is_empty()) && needle.finds(&listed.reciter)
+        (matcher.is_none() || !theirs.is_empty()) && search.finds(&listed.reciter, &listed.names)
     });
     let key = |(listed, theirs): &(&Listed, Vec<&Delivery>)| {
         let rank = match order {
             ReciterOrder::Slug => return (Reverse(None), String::new(), listed.reciter.slug.clone()),
-            ReciterOrder::Status => most_advanced(&listed.deliveries).map(|bucket| bucket as i64),
-            ReciterOrder::Recent => last_change(&listed.deliveries).map(Timestamp::millis),
+            ReciterOrder::Status => most_advanced(listed.seen_by(&audience)).map(|bucket| bucket as i64),
+            ReciterOrder::Recent => last_change(listed.seen_by(&audience)).map(Timestamp::millis),
             ReciterOrder::Alphabetical => None,
             ReciterOrder::Combinations => theirs.len().try_into().ok(),
         };
         (Reverse(rank), listed.sort_name.clone(), listed.reciter.slug.clone())
     };
     let total = found.len();
-    Ok((page.slice_in_order(order.into(), found, key)?.map(|(listed, _)| listed.reciter.clone()), total))
+    let page = if order == ReciterOrder::Slug && matcher.is_none() {
+        // These cursors are those of the list without a search.
+        page.slice(found, |(listed, _)| listed.reciter.slug.clone())?
+    } else {
+        page.slice_in_order(order.into(), found, key)?
+    };
+    Ok((page.map(|(listed, _)| listed.reciter.clone()), total))
 }
 
 /// How to sort deliveries. Ties go by slug.
@@ -106,7 +135,7 @@ pub enum DeliveryOrder {
     /// By slug.
     #[default]
     Slug,
-    /// By the reciter's English name, ignoring case.
+    /// By the reciter's English name, ignoring what a search ignores.
     Name,
     /// The longest in its state first. One that never changed state counts from when it was added.
     Stalled,
@@ -119,10 +148,13 @@ pub fn browse_deliveries(
     order: DeliveryOrder,
     page: &PageRequest,
 ) -> Result<(Page<Delivery>, usize)> {
-    let (sieve, roster) = (Sieve::new(read, filter)?, read.memo(Roster::load)?);
+    let matcher = DeliveryMatcher::new(read, filter)?;
+    let roster = read.memo(Roster::load_unchecked)?;
     let mut found = Vec::new();
     for (listed, theirs) in roster.visible(read) {
-        found.extend(sieve.sift(&listed.reciter, theirs).into_iter().map(|delivery| (listed, delivery)));
+        found.extend(
+            matcher.matching(&listed.reciter, &listed.names, theirs).into_iter().map(|delivery| (listed, delivery)),
+        );
     }
     let key = |(listed, delivery): &(&Listed, &Delivery)| {
         let since = (order == DeliveryOrder::Stalled).then(|| delivery.state_since.unwrap_or(delivery.added_at));
@@ -134,6 +166,7 @@ pub fn browse_deliveries(
 
 /// One choice of a filter, and how many rows it has.
 #[derive(SimpleObject)]
+#[graphql(crate = "crate::base::engine")]
 pub struct FacetCount {
     /// What the filter takes: a slug, or the name of an enum value.
     value: String,
@@ -145,6 +178,7 @@ pub struct FacetCount {
 
 /// For each part of a filter, the deliveries that pass all its other parts. The search is ignored.
 #[derive(SimpleObject)]
+#[graphql(crate = "crate::base::engine")]
 pub struct DeliveryFacets {
     /// From least to most advanced.
     buckets: Vec<FacetCount>,
@@ -161,10 +195,12 @@ pub struct DeliveryFacets {
 }
 
 pub fn delivery_facets(read: &mut Read, filter: &DeliveryFilter) -> Result<DeliveryFacets> {
-    let (sieve, roster) = (Sieve::new(read, filter)?, read.memo(Roster::load)?);
+    let matcher = DeliveryMatcher::new(read, filter)?;
+    let roster = read.memo(Roster::load_unchecked)?;
     let all: Vec<&Delivery> = roster.visible(read).into_iter().flat_map(|(_, theirs)| theirs).collect();
-    let (sieve, all) = (&sieve, &all);
-    let passing = |facet| all.iter().copied().filter(move |delivery| sieve.passes_but(Some(facet), delivery));
+    let matcher = &matcher;
+    let all = &all;
+    let passing = |facet| all.iter().copied().filter(move |delivery| matcher.matches_ignoring(Some(facet), delivery));
     Ok(DeliveryFacets {
         buckets: count_values(passing(Facet::Bucket).map(|delivery| DeliveryBucket::from(delivery.current_state()))),
         riwayahs: count_terms::<Riwayah>(read, passing(Facet::Riwayah).map(|delivery| &delivery.riwayah_slug))?,
@@ -180,13 +216,15 @@ pub fn delivery_facets(read: &mut Read, filter: &DeliveryFilter) -> Result<Deliv
 
 /// Each reciter counts once, in the bucket of their most advanced public delivery.
 pub fn reciters_per_bucket(read: &mut Read) -> Result<Vec<FacetCount>> {
-    Ok(count_values(read.memo(Roster::load)?.0.iter().filter_map(|listed| most_advanced(&listed.deliveries))))
+    let audience = read.viewer().audience();
+    let roster = read.memo(Roster::load_unchecked)?;
+    Ok(count_values(roster.0.iter().filter_map(|listed| most_advanced(listed.seen_by(&audience)))))
 }
 
 fn count_values<T: EnumType>(values: impl Iterator<Item = T>) -> Vec<FacetCount> {
     let values: Vec<T> = values.collect();
     let count = |wanted: T| values.iter().filter(|value| **value == wanted).count();
-    T::items().iter().map(|item| FacetCount { value: item.name.into(), name: None, count: count(item.value) }).collect()
+    enum_values().map(|(name, value)| FacetCount { value: name.into(), name: None, count: count(value) }).collect()
 }
 
 fn count_terms<'a, T: Term>(read: &mut Read, slugs: impl Iterator<Item = &'a String>) -> Result<Vec<FacetCount>> {

@@ -5,7 +5,8 @@ use std::{collections::BTreeSet, sync::Arc};
 use async_graphql::{Enum, SimpleObject};
 
 use super::{
-    AudioCategory, Channel, Delivery, DeliveryState, RecordingContext, Riwayah, Source, Style, Term, Visibility, term,
+    AudioCategory, Channel, Delivery, DeliveryState, RecordingContext, Riwayah, Source, Style, Term, Visibility,
+    term_unchecked,
 };
 use crate::{
     base::{Result, Timestamp},
@@ -69,15 +70,15 @@ impl Delivery {
     }
 }
 
-pub(super) fn public(deliveries: &[Delivery]) -> impl Iterator<Item = &Delivery> {
-    deliveries.iter().filter(|delivery| delivery.current_visibility() == Visibility::Public)
+pub(super) fn public<'a>(deliveries: impl IntoIterator<Item = &'a Delivery>) -> impl Iterator<Item = &'a Delivery> {
+    deliveries.into_iter().filter(|delivery| delivery.current_visibility() == Visibility::Public)
 }
 
-pub(super) fn most_advanced(deliveries: &[Delivery]) -> Option<DeliveryBucket> {
+pub(super) fn most_advanced<'a>(deliveries: impl IntoIterator<Item = &'a Delivery>) -> Option<DeliveryBucket> {
     public(deliveries).map(|delivery| delivery.current_state().into()).max()
 }
 
-pub(super) fn last_change(deliveries: &[Delivery]) -> Option<Timestamp> {
+pub(super) fn last_change<'a>(deliveries: impl IntoIterator<Item = &'a Delivery>) -> Option<Timestamp> {
     public(deliveries).filter_map(|delivery| delivery.state_since).max()
 }
 
@@ -87,6 +88,7 @@ pub fn is_fully_discarded(deliveries: &[Delivery]) -> bool {
 
 /// A reciter's public deliveries, summed up.
 #[derive(SimpleObject)]
+#[graphql(crate = "crate::base::engine")]
 pub struct ReciterSummary {
     /// The bucket of the most advanced.
     bucket: DeliveryBucket,
@@ -137,5 +139,10 @@ fn distinct<T: Term>(
     theirs: &[Delivery],
     slug: fn(&Delivery) -> Option<&String>,
 ) -> Result<Vec<Arc<T>>> {
-    public(theirs).filter_map(slug).collect::<BTreeSet<_>>().into_iter().map(|slug| term(read, slug)).collect()
+    public(theirs)
+        .filter_map(slug)
+        .collect::<BTreeSet<_>>()
+        .into_iter()
+        .map(|slug| term_unchecked(read, slug))
+        .collect()
 }

@@ -5,7 +5,7 @@ use crate::base::{Error, Result, Timestamp, text};
 const FIRST_GREGORIAN_YEAR: i32 = 1885;
 /// The Hijri year in which 1885 began.
 const FIRST_HIJRI_YEAR: i32 = 1302;
-const NOTES: usize = 500;
+const LONGEST_NOTES: usize = 500;
 
 pub fn slug(field: &str, text: &str) -> Result<String> {
     slug_with(field, text, "_", "and underscores")
@@ -40,7 +40,7 @@ pub fn name_ar(text: Option<String>) -> Result<Option<String>> {
 }
 
 pub fn notes(text: Option<String>) -> Result<Option<String>> {
-    text::optional("notes", text.as_deref(), NOTES)
+    text::optional("notes", text.as_deref(), LONGEST_NOTES)
 }
 
 pub fn country(text: Option<String>) -> Result<Option<String>> {

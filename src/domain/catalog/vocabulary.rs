@@ -1,4 +1,4 @@
-//! The five short lists that describe deliveries. They are addressed by slug and never change once added.
+//! The five short lists that describe deliveries. They are addressed by slug, and only a channel changes once it is added.
 
 use std::{collections::BTreeMap, sync::Arc};
 
@@ -8,9 +8,10 @@ use diesel::prelude::*;
 use super::AudioCategory;
 use crate::{
     base::{Error, Json, Result, text},
+    domain::audience::Audience,
     domain::db::{
         Read,
-        schema::{channels, recording_contexts, riwayahs, sources, styles},
+        schema::{channels, owners_only_channels, recording_contexts, riwayahs, sources, styles},
     },
 };
 
@@ -53,7 +54,7 @@ pub struct Source {
 }
 
 /// A host that serves audio files.
-#[derive(Debug, Default, Queryable, Selectable, Insertable, SimpleObject)]
+#[derive(Debug, Clone, Default, Queryable, Selectable, Insertable, SimpleObject)]
 #[graphql(crate = "crate::base::engine")]
 pub struct Channel {
     /// Its permanent key.
@@ -64,8 +65,14 @@ pub struct Channel {
     pub name: String,
     /// The host names that it serves from, with `*` as a wildcard.
     pub host_patterns: Json<Vec<String>>,
-    /// Whether its deliveries may go into a GitHub release.
+    /// Whether its deliveries may go into a GitHub release. It is kept for the job that cuts one, and not acted on here.
     pub gh_release_eligible: bool,
+    /// Whether it and its deliveries exist for owners alone. They are then kept out of every release.
+    #[diesel(
+        select_expression = channels::slug.eq_any(owners_only_channels::table.select(owners_only_channels::slug)),
+        skip_insertion
+    )]
+    pub owners_only: bool,
 }
 
 /// The setting of a recording, such as a studio or a prayer.
@@ -89,15 +96,18 @@ pub trait Term: Sized + Send + Sync + 'static {
     /// Stands in for an entry that is referred to but missing, which only a file written without
     /// foreign keys can have.
     fn placeholder(slug: &str) -> Self;
+
+    fn is_seen_by(&self, audience: &Audience) -> bool;
 }
 
 macro_rules! term {
-    ($type:ident, $table:ident, $noun:literal) => {
+    ($type:ident, $table:ident, $noun:literal, $is_seen:expr) => {
         impl Term for $type {
             const NOUN: &str = $noun;
 
             fn load_all(read: &mut Read) -> Result<BTreeMap<String, Arc<Self>>> {
-                let all: Vec<Self> = read.all($table::table.select(Self::as_select()))?;
+                // No mutation looks at an entry's JSON lists or rewrites them.
+                let all: Vec<Self> = read.leniently(|read| read.all($table::table.select(Self::as_select())))?;
                 Ok(all.into_iter().map(|term| (term.slug.clone(), Arc::new(term))).collect())
             }
 
@@ -107,38 +117,50 @@ macro_rules! term {
 
             fn placeholder(slug: &str) -> Self {
                 let mut term = Self::default();
-                (term.slug, term.name) = (slug.to_owned(), slug.to_owned());
+                term.slug = slug.to_owned();
+                term.name = slug.to_owned();
                 term
+            }
+
+            fn is_seen_by(&self, audience: &Audience) -> bool {
+                let is_seen: fn(&Audience, &str) -> bool = $is_seen;
+                is_seen(audience, &self.slug)
             }
         }
     };
 }
 
-term!(Riwayah, riwayahs, "riwayah");
-term!(Style, styles, "style");
-term!(Source, sources, "source");
-term!(Channel, channels, "channel");
-term!(RecordingContext, recording_contexts, "recording context");
+fn with_the_catalog(audience: &Audience, _slug: &str) -> bool {
+    audience.sees_catalog()
+}
 
-/// The whole list, by slug.
+term!(Riwayah, riwayahs, "riwayah", with_the_catalog);
+term!(Style, styles, "style", with_the_catalog);
+term!(Source, sources, "source", with_the_catalog);
+term!(Channel, channels, "channel", Audience::sees_channel);
+term!(RecordingContext, recording_contexts, "recording context", with_the_catalog);
+
+/// The entries that the viewer may see, by slug.
 pub fn terms<T: Term>(read: &mut Read) -> Result<Vec<Arc<T>>> {
-    Ok(read.memo(T::load_all)?.values().cloned().collect())
+    let audience = read.viewer().audience();
+    Ok(read.memo(T::load_all)?.values().filter(|term| term.is_seen_by(&audience)).cloned().collect())
 }
 
 /// The entry that a stored row refers to.
-pub fn term<T: Term>(read: &mut Read, slug: &str) -> Result<Arc<T>> {
+pub fn term_unchecked<T: Term>(read: &mut Read, slug: &str) -> Result<Arc<T>> {
     Ok(read.memo(T::load_all)?.get(slug).cloned().unwrap_or_else(|| Arc::new(T::placeholder(slug))))
 }
 
-pub(in crate::domain) fn has_term<T: Term>(read: &mut Read, slug: &str) -> Result<bool> {
+pub(in crate::domain) fn has_term_unchecked<T: Term>(read: &mut Read, slug: &str) -> Result<bool> {
     Ok(read.memo(T::load_all)?.contains_key(slug))
 }
 
-/// `slug`, which the input's `field` gave, if it names an entry.
+/// `slug`, which the input's `field` gave, if it names an entry that the viewer may see.
 pub(in crate::domain) fn known_term<T: Term>(read: &mut Read, field: &str, slug: String) -> Result<String> {
-    if has_term::<T>(read, &slug)? {
+    if read.memo(T::load_all)?.get(&slug).is_some_and(|term| term.is_seen_by(&read.viewer().audience())) {
         return Ok(slug);
     }
-    let (slug, noun) = (text::excerpt(&slug), T::NOUN);
+    let slug = text::excerpt(&slug);
+    let noun = T::NOUN;
     Err(Error::invalid(field, format!("{slug} is not a known {noun}. Use the slug of one, or add it first.")))
 }

@@ -4,16 +4,18 @@ use async_graphql::InputObject;
 use diesel::prelude::*;
 use serde_json::json;
 
-use super::{AudioCategory, Channel, RecordingContext, Riwayah, Source, Style, Term, values, vocabulary::has_term};
+use super::{
+    AudioCategory, Channel, RecordingContext, Riwayah, Source, Style, Term, values, vocabulary::has_term_unchecked,
+};
 use crate::{
     base::{Error, Json, Result, text},
     domain::{
         audit::Entry,
+        capability::Capability,
         db::{
             Tx,
             schema::{channels, recording_contexts, riwayahs, sources, styles},
         },
-        viewer::Role,
     },
 };
 
@@ -68,16 +70,17 @@ pub struct RecordingContextInput {
 }
 
 /// What all five share: the checks on the caller, the slug and the name, and the log row.
-fn admit<T: Term>(
+fn check_and_log<T: Term>(
     tx: &mut Tx,
     event: &'static str,
     slug: Result<String>,
     name: &str,
     reason: Option<&str>,
 ) -> Result<(String, String)> {
-    tx.viewer().may_act(Role::Maintainer)?;
-    let (slug, name) = (slug?, values::name("name", name)?);
-    if has_term::<T>(tx, &slug)? {
+    tx.viewer().require(Capability::CatalogAdd)?;
+    let slug = slug?;
+    let name = values::name("name", name)?;
+    if has_term_unchecked::<T>(tx, &slug)? {
         return Err(values::taken(T::NOUN, &slug));
     }
     let entry = Entry::new(event).reason(text::optional_reason(reason)?);
@@ -87,7 +90,7 @@ fn admit<T: Term>(
 
 pub fn add_riwayah(tx: &mut Tx, input: &TermInput, reason: Option<&str>) -> Result<Riwayah> {
     let slug = values::slug("slug", &input.slug);
-    let (slug, name) = admit::<Riwayah>(tx, "catalog.riwayah_added", slug, &input.name, reason)?;
+    let (slug, name) = check_and_log::<Riwayah>(tx, "catalog.riwayah_added", slug, &input.name, reason)?;
     let riwayah = Riwayah { slug, short: values::name("short", &input.short)?, name };
     diesel::insert_into(riwayahs::table).values(&riwayah).execute(tx.conn())?;
     Ok(riwayah)
@@ -95,7 +98,7 @@ pub fn add_riwayah(tx: &mut Tx, input: &TermInput, reason: Option<&str>) -> Resu
 
 pub fn add_style(tx: &mut Tx, input: &TermInput, reason: Option<&str>) -> Result<Style> {
     let slug = values::slug("slug", &input.slug);
-    let (slug, name) = admit::<Style>(tx, "catalog.style_added", slug, &input.name, reason)?;
+    let (slug, name) = check_and_log::<Style>(tx, "catalog.style_added", slug, &input.name, reason)?;
     let style = Style { slug, short: values::name("short", &input.short)?, name };
     diesel::insert_into(styles::table).values(&style).execute(tx.conn())?;
     Ok(style)
@@ -103,7 +106,7 @@ pub fn add_style(tx: &mut Tx, input: &TermInput, reason: Option<&str>) -> Result
 
 pub fn add_source(tx: &mut Tx, input: &SourceInput, reason: Option<&str>) -> Result<Source> {
     let slug = values::source_slug("slug", &input.slug);
-    let (slug, name) = admit::<Source>(tx, "catalog.audio_source_added", slug, &input.name, reason)?;
+    let (slug, name) = check_and_log::<Source>(tx, "catalog.audio_source_added", slug, &input.name, reason)?;
     let mut categories = input.audio_categories.clone().unwrap_or_default();
     categories.sort();
     categories.dedup();
@@ -115,7 +118,7 @@ pub fn add_source(tx: &mut Tx, input: &SourceInput, reason: Option<&str>) -> Res
 
 pub fn add_channel(tx: &mut Tx, input: &ChannelInput, reason: Option<&str>) -> Result<Channel> {
     let slug = values::slug("slug", &input.slug);
-    let (slug, name) = admit::<Channel>(tx, "catalog.channel_added", slug, &input.name, reason)?;
+    let (slug, name) = check_and_log::<Channel>(tx, "catalog.channel_added", slug, &input.name, reason)?;
     let patterns = input.host_patterns.as_deref().unwrap_or_default();
     if patterns.len() > MOST_HOST_PATTERNS {
         return Err(Error::invalid("hostPatterns", format!("has more than {MOST_HOST_PATTERNS} entries. Use `*`.")));
@@ -126,6 +129,7 @@ pub fn add_channel(tx: &mut Tx, input: &ChannelInput, reason: Option<&str>) -> R
         name,
         host_patterns: Json(patterns.iter().map(|host| values::name("hostPatterns", host)).collect::<Result<_>>()?),
         gh_release_eligible: input.gh_release_eligible.unwrap_or(false),
+        owners_only: false,
     };
     diesel::insert_into(channels::table).values(&channel).execute(tx.conn())?;
     Ok(channel)
@@ -137,7 +141,7 @@ pub fn add_recording_context(
     reason: Option<&str>,
 ) -> Result<RecordingContext> {
     let slug = values::slug("slug", &input.slug);
-    let (slug, name) = admit::<RecordingContext>(tx, "catalog.context_added", slug, &input.name, reason)?;
+    let (slug, name) = check_and_log::<RecordingContext>(tx, "catalog.context_added", slug, &input.name, reason)?;
     let context = RecordingContext { slug, name };
     diesel::insert_into(recording_contexts::table).values(&context).execute(tx.conn())?;
     Ok(context)

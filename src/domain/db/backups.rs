@@ -1,4 +1,4 @@
-//! What owners may see of the bucket.
+//! What owners may see of the bucket, and the snapshot that they may ask for.
 
 use async_graphql::SimpleObject;
 
@@ -11,6 +11,7 @@ use crate::{
 
 /// What the bucket can give back, going by its objects' names and headers. `inspector backup verify` reads them all.
 #[derive(SimpleObject)]
+#[graphql(crate = "crate::base::engine")]
 pub struct BackupStatus {
     /// The earliest state that can be restored. Null if no snapshot can be read.
     oldest: Option<RestorePoint>,
@@ -30,6 +31,7 @@ pub struct BackupStatus {
 
 /// A state of the database that `inspector backup restore` and `rollback` can return to.
 #[derive(SimpleObject)]
+#[graphql(crate = "crate::base::engine")]
 pub struct RestorePoint {
     /// Its last commit: the value for `--seq`.
     db_seq: SafeInt,
@@ -39,6 +41,7 @@ pub struct RestorePoint {
 
 /// A copy of the database in the bucket.
 #[derive(SimpleObject)]
+#[graphql(crate = "crate::base::engine")]
 pub struct BackupObject {
     /// Its key, below the bucket's prefix.
     key: String,
@@ -46,6 +49,16 @@ pub struct BackupObject {
     size_bytes: SafeInt,
     /// The state that a snapshot holds. Null for other copies, and for a snapshot that cannot be read.
     point: Option<RestorePoint>,
+}
+
+/// A snapshot that the bucket now holds.
+#[derive(SimpleObject)]
+#[graphql(crate = "crate::base::engine")]
+pub struct BackupSnapshotPayload {
+    /// It holds every write that was acknowledged before the request.
+    snapshot: BackupObject,
+    /// The damage that the log had, and that a start no longer has to get past. Null if none was found.
+    mended: Option<String>,
 }
 
 impl From<State> for RestorePoint {
@@ -70,7 +83,7 @@ pub fn may_see_backups(read: &mut Read) -> Result<MaySeeBackups> {
 }
 
 pub async fn status(db: &Db, _: MaySeeBackups) -> Result<BackupStatus> {
-    let replica = db.replica();
+    let replica = db.replica()?;
     let inventory = backup::inventory(replica.log()).await.map_err(|cause| {
         tracing::warn!("cannot list the backups: {cause:#}");
         Error::unavailable("The bucket did not answer. Try again shortly.")
@@ -84,5 +97,22 @@ pub async fn status(db: &Db, _: MaySeeBackups) -> Result<BackupStatus> {
         conflicts: inventory.conflicts.into_iter().map(|entry| BackupObject::new(entry, None)).collect(),
         mirror_db_seq: status.mirror_seq.map(Into::into),
         last_error: status.last_error().map(str::to_owned),
+    })
+}
+
+/// Shows that an owner is asking, with a credential that may change things.
+pub struct MayTakeSnapshot(());
+
+pub fn may_take_snapshot(read: &mut Read) -> Result<MayTakeSnapshot> {
+    read.viewer().may_act(Role::Owner).map(|_| MayTakeSnapshot(()))
+}
+
+pub async fn take_snapshot(db: &Db, _: MayTakeSnapshot) -> Result<BackupSnapshotPayload> {
+    let taken = db.replica()?.snapshot().await;
+    let taken =
+        taken.map_err(|cause| Error::unavailable(format!("No snapshot was confirmed: {cause:#}. Try again.")))?;
+    Ok(BackupSnapshotPayload {
+        snapshot: BackupObject::new(taken.object, Some(taken.state)),
+        mended: taken.mended.map(|damage| format!("{}: {}", damage.key, damage.problem)),
     })
 }

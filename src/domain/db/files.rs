@@ -21,6 +21,11 @@ impl SqliteFiles {
         Ok(connection)
     }
 
+    /// For a file that no server is using. It may be from any release, since it is not migrated.
+    pub(in crate::domain) fn open_offline(file: &Path) -> Result<SqliteConnection> {
+        open(file, Access::Offline)
+    }
+
     /// What SQLite's integrity and foreign key checks find, a line each.
     pub fn faults(file: &Path) -> Result<Vec<String>> {
         let connection = &mut open(file, Access::Offline)?;

@@ -12,8 +12,11 @@ use diesel::{
 };
 use diesel_migrations::{EmbeddedMigrations, MigrationHarness, embed_migrations};
 
+use super::schema::owners_only_channels;
+
 const MIGRATIONS: EmbeddedMigrations = embed_migrations!();
 const OLDEST_VERSION: i32 = 25;
+const NEWEST_VERSION: i32 = 35;
 
 diesel::table! {
     __diesel_schema_migrations (version) {
@@ -33,17 +36,41 @@ pub fn run(connection: &mut SqliteConnection) -> Result<bool> {
         is_new || version >= OLDEST_VERSION,
         "it is at schema version {version}; have the Python service bring it to {OLDEST_VERSION} or later first"
     );
-    let mut known = MigrationSource::<Sqlite>::migrations(&MIGRATIONS).map_err(|cause| anyhow!(cause))?;
-    known.sort_by_key(|migration| migration.name().version().to_string());
+    let known = known_migrations()?;
     let applied = connection.applied_migrations().map_err(|cause| anyhow!(cause))?;
-    if let Some(unknown) = applied.iter().find(|version| known.iter().all(|ours| ours.name().version() != **version)) {
-        bail!("it has the migration {unknown}, which this release does not know; run a newer release");
-    }
+    refuse_unknown(&known, applied.iter().map(ToString::to_string))?;
     if let Some(inherited) = known.first().filter(|_| !is_new && applied.is_empty()) {
         adopt(connection, inherited)?;
     }
     let ran = connection.run_pending_migrations(MIGRATIONS).map_err(|cause| anyhow!("a migration failed: {cause}"))?;
     Ok(!ran.is_empty())
+}
+
+/// For a follower, which cannot migrate: its pages must stay those of the log.
+pub fn ensure_current(connection: &mut SqliteConnection) -> Result<()> {
+    let known = known_migrations()?;
+    let applied: Vec<String> =
+        __diesel_schema_migrations::table.select(__diesel_schema_migrations::version).load(connection)?;
+    refuse_unknown(&known, applied.iter().cloned())?;
+    let mut versions = known.iter().map(|migration| migration.name().version().to_string());
+    match versions.find(|version| !applied.contains(version)) {
+        Some(missing) => bail!("it lacks the migration {missing}; run this release as the writer first"),
+        None => Ok(()),
+    }
+}
+
+/// Oldest first.
+fn known_migrations() -> Result<Vec<Box<dyn Migration<Sqlite>>>> {
+    let mut known = MigrationSource::<Sqlite>::migrations(&MIGRATIONS).map_err(|cause| anyhow!(cause))?;
+    known.sort_by_key(|migration| migration.name().version().to_string());
+    Ok(known)
+}
+
+fn refuse_unknown(known: &[Box<dyn Migration<Sqlite>>], mut applied: impl Iterator<Item = String>) -> Result<()> {
+    match applied.find(|version| known.iter().all(|ours| ours.name().version().to_string() != *version)) {
+        Some(unknown) => bail!("it has the migration {unknown}, which this release does not know; run a newer release"),
+        None => Ok(()),
+    }
 }
 
 /// Marks the migration that creates the inherited tables as applied, if the file has their columns.
@@ -71,14 +98,20 @@ pub fn columns(connection: &mut SqliteConnection) -> QueryResult<BTreeSet<String
     Ok(diesel::select(sql::<Text>(all)).load::<String>(connection)?.into_iter().collect())
 }
 
-/// The Python service let owners retune permissions. We keep that table and do not honour it.
-pub fn warn_of_permission_overrides(connection: &mut SqliteConnection) {
-    let all = "capability_id || iif(allowed, ' allowed to ', ' denied to ') || tier FROM permission_overrides";
-    // A database that we created has no such table.
-    let overrides: Vec<String> = diesel::select(sql::<Text>(all)).load(connection).unwrap_or_default();
-    if !overrides.is_empty() {
-        tracing::warn!(?overrides, "these permission overrides are kept but not honoured");
+/// Tells the operator what about this file they might not expect.
+pub fn log_notices(connection: &mut SqliteConnection) -> QueryResult<()> {
+    let version = schema_version(connection)?;
+    if version > NEWEST_VERSION {
+        tracing::warn!(
+            "the database is at schema version {version}, and this release knows the Python service's rules only up \
+             to {NEWEST_VERSION}; check that it hides all that the site should"
+        );
     }
+    let channels: Vec<String> = owners_only_channels::table.select(owners_only_channels::slug).load(connection)?;
+    if !channels.is_empty() {
+        tracing::info!(?channels, "these channels are for owners only; channelUpdate changes that");
+    }
+    Ok(())
 }
 
 #[cfg(test)]
@@ -109,7 +142,8 @@ mod tests {
                    FROM sqlite_schema t, pragma_table_info(t.name) c
                    WHERE t.type = 'table' AND t.name NOT IN ('sqlite_sequence', '__diesel_schema_migrations')";
         let migrated: Vec<String> = diesel::select(sql::<Text>(all)).load(&mut connection).unwrap();
-        let (migrated, declared) = (migrated.into_iter().collect::<BTreeSet<_>>(), declared());
+        let migrated = migrated.into_iter().collect::<BTreeSet<_>>();
+        let declared = declared();
         assert_eq!(migrated.symmetric_difference(&declared).collect::<Vec<_>>(), [] as [&String; 0]);
         assert!(!run(&mut connection).unwrap());
     }

@@ -34,7 +34,7 @@ impl Offline {
     }
 
     pub fn read<T>(&mut self, work: impl FnOnce(&mut Read) -> Result<T>) -> Result<T> {
-        self.write(|tx| work(tx))
+        self.write(|tx| tx.leniently(work))
     }
 
     /// Compares this file with the one that it was made from, in each table but those of bookkeeping.

@@ -2,13 +2,13 @@
 
 use std::{
     ops::{Deref, DerefMut},
-    sync::Arc,
+    sync::{Arc, atomic::AtomicBool},
     time::Duration,
 };
 
 use diesel::RunQueryDsl;
 use parking_lot::Mutex;
-use tokio::sync::{OwnedSemaphorePermit, Semaphore, SemaphorePermit};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use super::{
     Read,
@@ -16,38 +16,54 @@ use super::{
 };
 use crate::base::{Error, Result};
 
-const CONNECTIONS: u32 = 8;
-const LONGEST_DRAIN: Duration = Duration::from_secs(2);
+/// The most transactions that their users may keep open for long.
+pub const MOST_SLOW_READERS: usize = 64;
+/// The others are for transactions that end at once, which therefore never wait behind a slow one.
+const MOST_CONNECTIONS: u32 = MOST_SLOW_READERS as u32 + 16;
+const CLOSING_PATIENCE: Duration = Duration::from_secs(2);
+
+type Connect = Box<dyn Fn() -> anyhow::Result<Read> + Send + Sync>;
 
 pub struct Readers {
+    /// Opens another connection when all the open ones are busy.
+    connect: Connect,
     /// A stack, so that a quiet server keeps one page cache warm rather than all.
     idle: Mutex<Vec<Read>>,
     permits: Arc<Semaphore>,
+    /// Set while slow readers must end their transactions, and begin again.
+    pub must_give_way: Arc<AtomicBool>,
 }
 
 impl Readers {
-    pub fn open(connect: impl Fn() -> anyhow::Result<Read>) -> anyhow::Result<Arc<Self>> {
-        let idle = (0..CONNECTIONS).map(|_| connect()).collect::<anyhow::Result<_>>()?;
-        Ok(Arc::new(Self { idle: Mutex::new(idle), permits: Arc::new(Semaphore::new(CONNECTIONS as usize)) }))
+    pub fn open(connect: Connect) -> anyhow::Result<Arc<Self>> {
+        let idle = Mutex::new(vec![connect()?]);
+        let permits = Arc::new(Semaphore::new(MOST_CONNECTIONS as usize));
+        Ok(Arc::new(Self { connect, idle, permits, must_give_way: Arc::default() }))
+    }
+
+    pub fn is_unused(&self) -> bool {
+        self.permits.available_permits() == MOST_CONNECTIONS as usize
+    }
+
+    /// Waits for the open transactions to end. No other begins until the result is dropped.
+    pub async fn exclude(&self) -> anyhow::Result<OwnedSemaphorePermit> {
+        Ok(self.permits.clone().acquire_many_owned(MOST_CONNECTIONS).await?)
     }
 
     pub async fn begin(self: &Arc<Self>) -> Result<Reading> {
-        let closed = || Error::unavailable("The server is shutting down. Try again shortly.");
-        let permit = self.permits.clone().acquire_owned().await.map_err(|_| closed())?;
-        let read = self.idle.lock().pop().ok_or_else(closed)?;
+        let closed = |_| Error::unavailable("The server is shutting down. Try again shortly.");
+        let permit = self.permits.clone().acquire_owned().await.map_err(closed)?;
+        let idle = self.idle.lock().pop();
+        let read = idle.map_or_else(&self.connect, Ok).map_err(Error::internal)?;
         let mut reading = Reading { read: Some(read), pool: self.clone(), _permit: permit };
         Begin.execute(&mut reading.connection)?;
         reading.enter()?;
         Ok(reading)
     }
 
-    /// Waits for open transactions to end, and holds new ones back while the permit lives.
-    pub async fn drain(&self) -> Option<SemaphorePermit<'_>> {
-        tokio::time::timeout(LONGEST_DRAIN, self.permits.acquire_many(CONNECTIONS)).await.ok()?.ok()
-    }
-
+    /// Gives open transactions a moment to end, then refuses new ones and closes the connections.
     pub async fn close(&self) {
-        let _drained = self.drain().await;
+        let _all = tokio::time::timeout(CLOSING_PATIENCE, self.exclude()).await;
         self.permits.close();
         self.idle.lock().clear();
     }
@@ -59,6 +75,13 @@ pub struct Reading {
     read: Option<Read>,
     pool: Arc<Readers>,
     _permit: OwnedSemaphorePermit,
+}
+
+impl Reading {
+    /// Is set when this transaction, if it is slow, holds up a checkpoint or a follower's next state.
+    pub fn must_give_way(&self) -> Arc<AtomicBool> {
+        self.pool.must_give_way.clone()
+    }
 }
 
 impl Deref for Reading {
@@ -77,6 +100,7 @@ impl DerefMut for Reading {
 
 impl Drop for Reading {
     fn drop(&mut self) {
+        self.leave();
         // It fails only if SQLite has ended the transaction already.
         Rollback.execute(&mut self.connection).ok();
         self.pool.idle.lock().extend(self.read.take());

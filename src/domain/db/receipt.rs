@@ -28,6 +28,10 @@ impl Receipt {
         Self { turned_away: true, ..Self::default() }
     }
 
+    pub fn has_commit(&self) -> bool {
+        self.first_commit.is_some()
+    }
+
     /// Adds a later transaction.
     pub fn extend(&mut self, later: Self) {
         self.first_commit = self.first_commit.or(later.first_commit);

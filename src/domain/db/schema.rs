@@ -13,6 +13,18 @@ diesel::table! {
 }
 
 diesel::table! {
+    announcements (id) {
+        id -> BigInt,
+        title -> Text,
+        body -> Nullable<Text>,
+        author_hf_user_id -> Text,
+        author_login -> Nullable<Text>,
+        created_at -> Text,
+        revoked_at -> Nullable<Text>,
+    }
+}
+
+diesel::table! {
     api_tokens (id) {
         id -> Text,
         hf_user_id -> Text,
@@ -122,6 +134,38 @@ diesel::table! {
 }
 
 diesel::table! {
+    gh_release_recitations (release_id, slug) {
+        release_id -> BigInt,
+        slug -> Text,
+        catalog_snapshot -> Text,
+        zip_sha256 -> Text,
+        zip_bytes -> BigInt,
+        coverage_ayahs -> Integer,
+        content_hash -> Nullable<Text>,
+        ts_version -> Text,
+        change_kind -> Text,
+        stale_since -> Nullable<Text>,
+        stale_reason -> Nullable<Text>,
+    }
+}
+
+diesel::table! {
+    gh_releases (id) {
+        id -> BigInt,
+        version -> Text,
+        produced_at -> Text,
+        produced_by -> Text,
+        produced_by_job_id -> Nullable<Text>,
+        launched_by -> Nullable<Text>,
+        external_uri -> Nullable<Text>,
+        superseded_at -> Nullable<Text>,
+        source_catalog_rev -> Nullable<Text>,
+        operator_note -> Nullable<Text>,
+        validation_summary -> Nullable<Text>,
+    }
+}
+
+diesel::table! {
     guide_views (view_key, hf_user_id) {
         view_key -> Text,
         hf_user_id -> Text,
@@ -158,6 +202,7 @@ diesel::table! {
         project_id -> Nullable<Text>,
         domain_pack -> Nullable<Text>,
         watch -> Bool,
+        auto_run -> Bool,
     }
 }
 
@@ -179,6 +224,21 @@ diesel::table! {
         created_at -> Text,
         trashed_at -> Nullable<Text>,
         purged_at -> Nullable<Text>,
+        verse -> Nullable<Integer>,
+        file_changed_at -> Nullable<Text>,
+        retired_at -> Nullable<Text>,
+        in_bucket -> Bool,
+        kept_sidecar -> Nullable<Binary>,
+    }
+}
+
+diesel::table! {
+    media_objects (key) {
+        key -> Text,
+        sha256 -> Text,
+        size_bytes -> BigInt,
+        state -> Text,
+        unused_since -> Nullable<Text>,
     }
 }
 
@@ -224,6 +284,15 @@ diesel::table! {
 }
 
 diesel::table! {
+    media_result_parts (run_id, number) {
+        run_id -> Text,
+        number -> Integer,
+        segments -> Text,
+        size_bytes -> BigInt,
+    }
+}
+
+diesel::table! {
     media_results (run_id) {
         run_id -> Text,
         worker_name -> Text,
@@ -257,6 +326,8 @@ diesel::table! {
         error_message -> Nullable<Text>,
         created_at -> Text,
         updated_at -> Text,
+        warnings -> Text,
+        is_wanted -> Bool,
     }
 }
 
@@ -267,6 +338,7 @@ diesel::table! {
         vocabulary -> Text,
         corrections -> Text,
         watch -> Bool,
+        root_is_local -> Nullable<Bool>,
     }
 }
 
@@ -274,7 +346,75 @@ diesel::joinable!(media_artifacts -> media_runs (run_id));
 diesel::joinable!(media_operations -> media_items (media_id));
 diesel::joinable!(media_runs -> media_items (media_item_id));
 
-diesel::allow_tables_to_appear_in_same_query!(media_artifacts, media_items, media_operations, media_runs);
+diesel::allow_tables_to_appear_in_same_query!(
+    media_artifacts,
+    media_items,
+    media_objects,
+    media_operations,
+    media_runs
+);
+
+diesel::table! {
+    notifications (id) {
+        id -> BigInt,
+        hf_user_id -> Text,
+        event -> Text,
+        slug -> Nullable<Text>,
+        title -> Text,
+        body -> Nullable<Text>,
+        payload -> Nullable<Text>,
+        source_key -> Text,
+        created_at -> Text,
+        seen_at -> Nullable<Text>,
+        dismissed_at -> Nullable<Text>,
+    }
+}
+
+diesel::table! {
+    outdated_jobs (slug, job_id) {
+        slug -> Text,
+        job_id -> Text,
+    }
+}
+
+diesel::table! {
+    owners_only_channels (slug) {
+        slug -> Text,
+    }
+}
+
+diesel::table! {
+    per_recitation_releases (id) {
+        id -> BigInt,
+        track -> Text,
+        slug -> Text,
+        version -> Text,
+        produced_at -> Text,
+        produced_by -> Text,
+        produced_by_job_id -> Nullable<Text>,
+        launched_by -> Nullable<Text>,
+        external_uri -> Nullable<Text>,
+        superseded_at -> Nullable<Text>,
+        stale_since -> Nullable<Text>,
+        source_catalog_rev -> Nullable<Text>,
+        validation_summary -> Nullable<Text>,
+        stale_reason -> Nullable<Text>,
+        affected_chapters -> Nullable<Text>,
+        prior_ts_version -> Nullable<Text>,
+    }
+}
+
+diesel::table! {
+    permission_overrides (capability_id, tier) {
+        capability_id -> Text,
+        tier -> Text,
+        allowed -> Bool,
+        set_by -> Text,
+        set_at -> Text,
+    }
+}
+
+diesel::allow_tables_to_appear_in_same_query!(channels, owners_only_channels);
 
 diesel::table! {
     reciters (reciter_id) {
@@ -321,6 +461,13 @@ diesel::table! {
 }
 
 diesel::table! {
+    review_settings (id) {
+        id -> Integer,
+        requires_vouched_checklist -> Bool,
+    }
+}
+
+diesel::table! {
     review_views (slug, hf_user_id) {
         slug -> Text,
         hf_user_id -> Text,
@@ -346,6 +493,13 @@ diesel::table! {
         revoked_at -> Nullable<Text>,
         revoked_by -> Nullable<Text>,
         reason -> Nullable<Text>,
+    }
+}
+
+diesel::table! {
+    session_epochs (hf_user_id) {
+        hf_user_id -> Text,
+        epoch -> Text,
     }
 }
 

@@ -3,6 +3,7 @@
 use std::{
     ops::{Deref, DerefMut},
     panic::{AssertUnwindSafe, catch_unwind},
+    sync::Arc,
 };
 
 use diesel::{
@@ -10,8 +11,8 @@ use diesel::{
     connection::{AnsiTransactionManager as Transactions, SimpleConnection, TransactionManager},
 };
 
-use super::{Read, meta, sql::total_changes};
-use crate::base::{Error, Random, Result};
+use super::{Read, changes::TableChanges, meta, sql::total_changes};
+use crate::base::{Error, Random, Result, Strictness};
 
 pub struct Tx {
     read: Read,
@@ -20,12 +21,19 @@ pub struct Tx {
     baseline: i64,
     /// A savepoint could not be rolled back, so what the transaction holds is unknown.
     spoiled: bool,
+    /// `None` for a file that is not being served.
+    table_changes: Option<Arc<TableChanges>>,
 }
 
 impl Tx {
-    pub(super) fn new(mut read: Read, random: Random) -> Self {
-        read.memos = None;
-        Self { read, random, baseline: 0, spoiled: false }
+    pub(super) fn new(read: Read, random: Random) -> Self {
+        Self { read, random, baseline: 0, spoiled: false, table_changes: None }
+    }
+
+    /// From now on, each commit records which tables it changes.
+    pub(super) fn report_to(&mut self, changes: Arc<TableChanges>) {
+        changes.watch_writes(&mut self.read.connection, self.read.used_tables.clone());
+        self.table_changes = Some(changes);
     }
 
     pub(in crate::domain) fn conn(&mut self) -> &mut SqliteConnection {
@@ -38,7 +46,8 @@ impl Tx {
 
     /// Runs `step` in a savepoint. `Err` undoes the step alone, and the transaction can go on.
     pub fn nested<T>(&mut self, step: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
-        let (baseline, before) = (self.baseline, self.changes()?);
+        let baseline = self.baseline;
+        let before = self.changes()?;
         Transactions::begin_transaction(self.conn())?;
         let outcome = step(self);
         if outcome.is_ok() {
@@ -53,7 +62,8 @@ impl Tx {
 
     /// Runs `step`, whose writes are kept only if the transaction also changes something else.
     pub(in crate::domain) fn incidentally<T>(&mut self, step: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
-        let (baseline, before) = (self.baseline, self.changes()?);
+        let baseline = self.baseline;
+        let before = self.changes()?;
         let value = step(self)?;
         self.baseline = baseline + self.changes()? - before;
         Ok(value)
@@ -67,6 +77,7 @@ impl Tx {
     pub(super) fn outer<T>(&mut self, work: impl FnOnce(&mut Self) -> Result<T>) -> Result<(T, Option<u64>)> {
         let attempt = catch_unwind(AssertUnwindSafe(|| {
             Transactions::begin_transaction_sql(self.conn(), "BEGIN IMMEDIATE")?;
+            self.strictness = Strictness::Strict;
             self.enter()?;
             self.baseline = self.changes()?;
             let value = work(self)?;
@@ -86,8 +97,11 @@ impl Tx {
         if self.changes()? == self.baseline {
             return Ok(None);
         }
-        let db_seq = self.db_seq() + 1;
+        let db_seq = self.dependencies().db_seq + 1;
         meta::set_db_seq(self.conn(), db_seq)?;
+        if let Some(changes) = &self.table_changes {
+            changes.record(self.used_tables.get(), db_seq);
+        }
         Transactions::commit_transaction(self.conn())?;
         Ok(Some(db_seq))
     }
@@ -162,6 +176,15 @@ mod tests {
         assert_eq!(outcome.unwrap(), (true, Some(1)));
         assert_eq!(stored(&mut tx, ["before", "deeper", "inside", "after"]), [true, false, false, true]);
         assert_eq!(meta::db_seq(tx.conn()).unwrap(), 1);
+    }
+
+    #[test]
+    fn a_full_database_is_unavailable_and_keeps_nothing_of_the_transaction() {
+        let mut tx = writer();
+        tx.conn().batch_execute("PRAGMA max_page_count = 1").unwrap();
+        let refusal = tx.outer(|tx| put(tx, "small").and_then(|()| put(tx, &"large".repeat(10_000)))).unwrap_err();
+        assert!(refusal.code == crate::base::Code::Unavailable && refusal.has_reason("DISK_FULL"), "{refusal:?}");
+        assert_eq!(stored(&mut tx, ["small"]), [false]);
     }
 
     #[test]

@@ -2,27 +2,18 @@
 
 use std::{sync::Arc, time::Instant};
 
-use diesel::connection::SimpleConnection;
-use tokio::{
-    runtime::Handle,
-    sync::{mpsc, oneshot},
-};
+use tokio::sync::{mpsc, oneshot};
 
 use super::{
     Receipt, Tx,
+    checkpoint::Checkpointer,
     log_ends::{LogEnds, log_end},
-    readers::Readers,
     receipt::not_writable,
 };
 use crate::{
     base::Result,
     replica::{Phase, Replica, wal::WalReader},
 };
-
-/// The write-ahead log is checkpointed each time that it has grown by this much.
-const CHECKPOINT_STEP: u64 = 4 << 20;
-/// Beyond this, readers that never leave a gap are held back for one.
-const LONGEST_WAL: u64 = 8 << 20;
 
 enum Job {
     Write(Box<dyn FnOnce(&mut Thread) + Send>),
@@ -36,11 +27,9 @@ pub struct Writer {
 struct Thread {
     tx: Tx,
     wal: WalReader,
-    checkpointed_at: u64,
+    checkpointer: Checkpointer,
     replica: Arc<Replica>,
-    readers: Arc<Readers>,
     log_ends: Arc<LogEnds>,
-    runtime: Handle,
 }
 
 impl Writer {
@@ -48,15 +37,15 @@ impl Writer {
         tx: Tx,
         wal: WalReader,
         replica: Arc<Replica>,
-        readers: Arc<Readers>,
+        checkpointer: Checkpointer,
         log_ends: Arc<LogEnds>,
     ) -> std::io::Result<Self> {
         let (jobs, mut queue) = mpsc::unbounded_channel();
-        let mut thread = Thread { tx, wal, checkpointed_at: 0, replica, readers, log_ends, runtime: Handle::current() };
+        let mut thread = Thread { tx, wal, checkpointer, replica, log_ends };
         std::thread::Builder::new().name("writer".into()).spawn(move || {
             while let Some(Job::Write(job)) = queue.blocking_recv() {
                 job(&mut thread);
-                thread.checkpoint();
+                thread.checkpointer.run_if_due(thread.tx.conn(), thread.wal.bytes_in_use());
             }
             // Before the queue, whose end tells `close` that the connection is closed.
             drop(thread);
@@ -102,24 +91,6 @@ impl Thread {
             Ok(changes) => self.replica.record(changes, db_seq),
             // Later slots would lack this commit's pages, so there must be none.
             Err(cause) => self.replica.enter(Phase::Broken(format!("cannot read a commit back: {cause:#}"))),
-        }
-    }
-
-    fn checkpoint(&mut self) {
-        let in_use = self.wal.bytes_in_use();
-        self.checkpointed_at = if in_use < self.checkpointed_at { 0 } else { self.checkpointed_at };
-        if in_use - self.checkpointed_at < CHECKPOINT_STEP {
-            return;
-        }
-        self.checkpointed_at = in_use;
-        let mut outcome = self.tx.conn().batch_execute("PRAGMA wal_checkpoint(PASSIVE)");
-        if in_use >= LONGEST_WAL
-            && let Some(_held_back) = self.runtime.block_on(self.readers.drain())
-        {
-            outcome = self.tx.conn().batch_execute("PRAGMA wal_checkpoint(RESTART)");
-        }
-        if let Err(cause) = outcome {
-            tracing::warn!(%cause, "a checkpoint failed");
         }
     }
 }

@@ -4,14 +4,14 @@ use std::path::Path;
 
 use anyhow::{Result, ensure};
 
-use super::{Count, Report, served::Served};
+use super::{Count, Report, read_back::ReadBack};
 use crate::domain::db::{Offline, TableCopy};
 
 /// Checks that `migrated`, a copy of `original` brought up to this release, holds its every row.
 pub fn from_database(original: &Path, migrated: &mut Offline) -> Result<Report> {
     let tables = migrated.compare_with(original)?;
     ensure!(!tables.is_empty(), "it has no tables");
-    let readable = migrated.read(|read| Served::to_an_owner(read)?.readable_rows())?;
+    let readable = migrated.read(|read| ReadBack::to_an_owner(read)?.readable_rows())?;
     let mut report = Report::default();
     for TableCopy { name, rows, kept } in tables {
         if kept != rows {

@@ -74,7 +74,7 @@ pub fn fill(tx: &mut Tx, stores: &Stores) -> Result<()> {
 
 #[derive(Default)]
 pub struct Person<'a> {
-    /// The one that was met last.
+    /// The last one that the stores give for them.
     pub login: Option<&'a str>,
     /// Their earliest own grant, claim, request or event.
     pub first_seen: Option<Timestamp>,
@@ -83,28 +83,31 @@ pub struct Person<'a> {
 /// Everyone whom a row refers to, by subject.
 pub fn people<'a>(stores: &'a Stores) -> BTreeMap<&'a str, Person<'a>> {
     let mut people = BTreeMap::<_, Person>::new();
-    let mut meet = |subject: &'a str, login: Option<&'a str>, acted_at: Option<Timestamp>| {
+    let mut note_person = |subject: &'a str, login: Option<&'a str>, acted_at: Option<Timestamp>| {
         let person = people.entry(subject).or_default();
         person.login = login.filter(|login| !login.is_empty()).or(person.login);
         person.first_seen = person.first_seen.into_iter().chain(acted_at).min();
     };
     for member in &stores.members {
-        meet(&member.hf_user_id, Some(&member.login), Some(member.added_at));
-        meet(&member.added_by_hf_id, None, None);
-        member.removed_by_hf_id.iter().for_each(|subject| meet(subject, None, None));
+        note_person(&member.hf_user_id, Some(&member.login), Some(member.added_at));
+        note_person(&member.added_by_hf_id, None, None);
+        member.removed_by_hf_id.iter().for_each(|subject| note_person(subject, None, None));
     }
     for state in &stores.states {
         if let Some((subject, since)) = state.claim() {
-            meet(subject, state.assignee_login.as_deref(), Some(since));
+            note_person(subject, state.assignee_login.as_deref(), Some(since));
         }
     }
     for FiledRequest { request, .. } in &stores.requests {
-        meet(&request.requester.hf_user_id, Some(&request.requester.login_at_time), Some(request.submitted_at));
-        request.transitioned_by.iter().for_each(|actor| meet(&actor.hf_user_id, Some(&actor.login_at_time), None));
+        note_person(&request.requester.hf_user_id, Some(&request.requester.login_at_time), Some(request.submitted_at));
+        request
+            .transitioned_by
+            .iter()
+            .for_each(|actor| note_person(&actor.hf_user_id, Some(&actor.login_at_time), None));
     }
     for event in &stores.events {
         if let Some(subject) = event.actor_subject() {
-            meet(subject, event.actor.login_at_time.as_deref(), event.ts.parse().ok());
+            note_person(subject, event.actor.login_at_time.as_deref(), event.ts.parse().ok());
         }
     }
     people

@@ -102,7 +102,7 @@ impl<'a> File<'a> {
         let mut list = List { records: Vec::with_capacity(items.len()), keys: HashSet::new() };
         for (index, text) in items.iter().map(|item| item.get()).enumerate() {
             let salvaged_key = || Some(serde_json::from_str::<Value>(text).ok()?[T::KEY].as_str()?.to_owned());
-            let subject = || salvaged_key().map_or_else(|| format!("{name}[{index}]"), |key| naming(name, &key));
+            let subject = || salvaged_key().map_or_else(|| format!("{name}[{index}]"), |key| record_name(name, &key));
             let Some(record) = self.object::<T>(text, subject) else {
                 list.keys.extend(salvaged_key());
                 continue;
@@ -122,7 +122,7 @@ impl<'a> File<'a> {
 }
 
 /// How a message names the record of `list` that has `key`.
-pub fn naming(list: &str, key: &str) -> String {
+pub fn record_name(list: &str, key: &str) -> String {
     format!("{list}[{}]", excerpt(key))
 }
 

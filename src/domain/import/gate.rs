@@ -9,9 +9,9 @@ use super::{
     Count, Report,
     build::people,
     events::Event,
-    file::naming,
+    file::record_name,
+    read_back::{ReadBack, Rows},
     records::Record,
-    served::{Rows, Served},
     stores::{CATALOG_VERSION, FiledRequest, Stores},
 };
 use crate::{
@@ -24,54 +24,55 @@ use crate::{
 };
 
 pub fn check(read: &mut Read, stores: &Stores, report: &mut Report) -> Result<()> {
-    let (mut served, catalog) = (Served::to_an_owner(read)?, &stores.catalog);
-    report.compare_records("riwayahs", &catalog.riwayahs, served.riwayahs()?);
-    report.compare_records("styles", &catalog.styles, served.styles()?);
-    report.compare_records("sources", &catalog.sources, served.sources()?);
-    report.compare_records("channels", &catalog.channels, served.channels()?);
-    report.compare_records("recording contexts", &catalog.recording_contexts, served.recording_contexts()?);
-    report.compare_records("reciters", &catalog.reciters, served.reciters()?);
-    report.compare_records("deliveries", &catalog.deliveries, served.deliveries()?);
-    report.compare("aliases", in_order(&catalog.aliases), |alias| json!(alias), served.aliases()?);
+    let mut read_back = ReadBack::to_an_owner(read)?;
+    let catalog = &stores.catalog;
+    report.compare_records("riwayahs", &catalog.riwayahs, read_back.riwayahs()?);
+    report.compare_records("styles", &catalog.styles, read_back.styles()?);
+    report.compare_records("sources", &catalog.sources, read_back.sources()?);
+    report.compare_records("channels", &catalog.channels, read_back.channels()?);
+    report.compare_records("recording contexts", &catalog.recording_contexts, read_back.recording_contexts()?);
+    report.compare_records("reciters", &catalog.reciters, read_back.reciters()?);
+    report.compare_records("deliveries", &catalog.deliveries, read_back.deliveries()?);
+    report.compare("aliases", in_order(&catalog.aliases), |alias| json!(alias), read_back.aliases()?);
     let header =
         json!({ "schema_version": CATALOG_VERSION, "generated_at": catalog.generated_at, "derived": catalog.derived });
     report
         .differences
-        .extend(differing_fields(&header, &served.catalog_header()?).map(|it| format!("catalogue: {it}")));
+        .extend(differing_fields(&header, &read_back.catalog_header()?).map(|it| format!("catalogue: {it}")));
 
     let users = people(stores).into_iter().map(|(subject, person)| (subject.to_owned(), person));
     report.compare(
         "users",
         users,
         |user| json!({ "login": user.login, "first_seen": user.first_seen }),
-        served.users()?,
+        read_back.users()?,
     );
     let active = stores.members.iter().filter(|member| member.removed_at.is_none() && !is_synthetic(member.key()));
-    report.compare("active roles", by_key(active), |member| json!({ "role": member.role }), served.active_roles()?);
+    report.compare("active roles", by_key(active), |member| json!({ "role": member.role }), read_back.active_roles()?);
     let mut held = HashMap::<_, usize>::new();
     let grants = stores.members.iter().map(|member| {
         let place = held.entry(member.key()).and_modify(|place| *place += 1).or_insert(1);
         (format!("{} {place}", member.key()), member)
     });
-    report.compare("role grants", grants, |member| json!(member), served.role_grants()?);
+    report.compare("role grants", grants, |member| json!(member), read_back.role_grants()?);
 
-    report.compare_records("states", &stores.states, served.states()?);
+    report.compare_records("states", &stores.states, read_back.states()?);
     let claimed = by_key(stores.states.iter().filter(|state| state.claim().is_some()));
     report.compare(
         "open claims",
         claimed,
         |state| json!({ "assignee_hf_id": state.assignee_hf_id }),
-        served.open_claims()?,
+        read_back.open_claims()?,
     );
     for status in [RequestStatus::Pending, RequestStatus::Accepted, RequestStatus::Returned, RequestStatus::Discarded] {
         let filed =
             stores.requests.iter().filter(|filed| filed.status == status).map(|filed| (filed.id.clone(), filed));
-        report.compare(&format!("{status} requests"), filed, spell_request, served.requests(status)?);
+        report.compare(&format!("{status} requests"), filed, request_record, read_back.requests(status)?);
     }
 
-    report.compare("log rows", in_order(&stores.events), |event| spell_event(stores, event), served.log()?);
+    report.compare("log rows", in_order(&stores.events), |event| event_record(stores, event), read_back.log()?);
     let hidden = stores.tombstones.iter().map(|hash| (hash.clone(), ()));
-    report.compare("tombstones", hidden, |()| json!({}), served.tombstones()?);
+    report.compare("tombstones", hidden, |()| json!({}), read_back.tombstones()?);
     Ok(())
 }
 
@@ -83,7 +84,7 @@ fn in_order<T>(records: &[T]) -> impl Iterator<Item = (String, &T)> {
     (1_usize..).map(|place| place.to_string()).zip(records)
 }
 
-fn spell_request(FiledRequest { request, .. }: &FiledRequest) -> Value {
+fn request_record(FiledRequest { request, .. }: &FiledRequest) -> Value {
     let mut record = json!(request);
     record["kind"] = json!(RequestKind::ExistingComboEdit);
     record["requester_id"] = json!(request.requester.hf_user_id);
@@ -91,7 +92,7 @@ fn spell_request(FiledRequest { request, .. }: &FiledRequest) -> Value {
     record
 }
 
-fn spell_event(stores: &Stores, event: &Event) -> Value {
+fn event_record(stores: &Stores, event: &Event) -> Value {
     json!({
         "id": event.id,
         "ts": event.ts,
@@ -108,24 +109,24 @@ fn spell_event(stores: &Stores, event: &Event) -> Value {
 }
 
 impl Report {
-    fn compare_records<T: Record + Serialize>(&mut self, what: &str, source: &[T], served: Rows) {
-        self.compare(what, by_key(source), |record| json!(record), served);
+    fn compare_records<T: Record + Serialize>(&mut self, what: &str, source: &[T], read_back: Rows) {
+        self.compare(what, by_key(source), |record| json!(record), read_back);
     }
 
     fn compare<T>(
         &mut self,
         what: &str,
         source: impl Iterator<Item = (String, T)>,
-        spell: impl Fn(T) -> Value,
-        served: Rows,
+        to_record: impl Fn(T) -> Value,
+        read_back: Rows,
     ) {
         let mut unmatched: BTreeMap<_, _> = source.collect();
         let mut count = Count { what: what.to_owned(), in_source: unmatched.len(), in_database: 0 };
-        let mut differ = |key: &str, how: &str| self.differences.push(format!("{}: {how}", naming(what, key)));
-        for (key, found) in served {
+        let mut differ = |key: &str, how: &str| self.differences.push(format!("{}: {how}", record_name(what, key)));
+        for (key, found) in read_back {
             count.in_database += 1;
             match unmatched.remove(&key) {
-                Some(record) => differing_fields(&spell(record), &found).for_each(|how| differ(&key, &how)),
+                Some(record) => differing_fields(&to_record(record), &found).for_each(|how| differ(&key, &how)),
                 None => differ(&key, "It is in the database, but not in the stores."),
             }
         }

@@ -6,8 +6,8 @@ mod build;
 mod events;
 mod file;
 mod gate;
+mod read_back;
 mod records;
-mod served;
 mod stores;
 #[cfg(test)]
 mod tests;

@@ -55,12 +55,12 @@ impl Rules {
 }
 
 /// A value of a closed set, which the store may have spelled in a way that has since been retired.
-pub struct Spelled<T> {
+pub struct MaybeRetired<T> {
     pub value: T,
     pub is_retired: bool,
 }
 
-impl<'de, T: FromStr + Display> Deserialize<'de> for Spelled<T> {
+impl<'de, T: FromStr + Display> Deserialize<'de> for MaybeRetired<T> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let text = String::deserialize(deserializer)?;
         let value: T = text.parse().map_err(|_| serde::de::Error::custom(format!("unknown value {text:?}")))?;
@@ -68,7 +68,7 @@ impl<'de, T: FromStr + Display> Deserialize<'de> for Spelled<T> {
     }
 }
 
-impl<T: Display> Serialize for Spelled<T> {
+impl<T: Display> Serialize for MaybeRetired<T> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.collect_str(&self.value)
     }
@@ -238,7 +238,7 @@ pub struct Delivery {
     pub sample_rate_hz: Option<i32>,
     pub channels: Option<i32>,
     #[serde(default = "unmeasured")]
-    pub bitrate_mode: Spelled<BitrateMode>,
+    pub bitrate_mode: MaybeRetired<BitrateMode>,
     pub bitrate_kbps_nominal: Option<i32>,
     pub total_duration_sec: Option<i32>,
     pub added_at: Timestamp,
@@ -249,8 +249,8 @@ fn mp3() -> String {
     "mp3".into()
 }
 
-fn unmeasured() -> Spelled<BitrateMode> {
-    Spelled { value: BitrateMode::Unknown, is_retired: false }
+fn unmeasured() -> MaybeRetired<BitrateMode> {
+    MaybeRetired { value: BitrateMode::Unknown, is_retired: false }
 }
 
 impl Record for Delivery {
@@ -313,7 +313,7 @@ struct SourceChannel {
 #[serde(deny_unknown_fields)]
 pub struct State {
     pub slug: String,
-    pub state: Spelled<DeliveryState>,
+    pub state: MaybeRetired<DeliveryState>,
     pub state_since: Timestamp,
     pub assignee_hf_id: Option<String>,
     pub assignee_login: Option<String>,
@@ -411,7 +411,7 @@ pub struct ProposedEdits {
 /// A request. The last three fields are for archived ones.
 #[derive(Deserialize, Serialize)]
 #[serde(deny_unknown_fields)]
-pub struct Request {
+pub struct RequestRecord {
     pub slug: String,
     pub submitted_at: Timestamp,
     pub requester: Actor,
@@ -425,7 +425,7 @@ pub struct Request {
     pub reason: Option<String>,
 }
 
-impl Request {
+impl RequestRecord {
     pub fn check(&self, is_pending: bool, rules: &mut Rules) {
         let Actor { hf_user_id, login_at_time, .. } = &self.requester;
         rules.filled([("requester.hf_user_id", hf_user_id), ("requester.login_at_time", login_at_time)]);

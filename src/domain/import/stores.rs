@@ -9,7 +9,7 @@ use sha2::{Digest, Sha256};
 use super::{
     Report,
     events::{self, Event},
-    file::{Faults, File, Members, naming},
+    file::{Faults, File, Members, record_name},
     records::*,
 };
 use crate::{
@@ -68,7 +68,7 @@ pub struct Catalog {
 pub struct FiledRequest {
     pub id: String,
     pub status: RequestStatus,
-    pub request: Request,
+    pub request: RequestRecord,
 }
 
 impl Stores {
@@ -207,7 +207,7 @@ impl<'a> Reader<'a> {
         for (member, text) in &members.records {
             if member.removed_at.is_none() && !active.insert(member.key()) {
                 let problem = "They hold an earlier role that has no `removed_at`, and one person holds one role.";
-                file.fault(file.line_of(text), &naming("members", member.key()), problem);
+                file.fault(file.line_of(text), &record_name("members", member.key()), problem);
             }
         }
         Some(members.into_records())
@@ -218,7 +218,8 @@ impl<'a> Reader<'a> {
         if let Some(version) = document.schema_version.filter(|version| *version != CATALOG_VERSION) {
             file.fault(1, "", format!("`schema_version` is {version}, and only {CATALOG_VERSION} can be read."));
         }
-        let (vocab, now) = (&document.vocab, self.now);
+        let vocab = &document.vocab;
+        let now = self.now;
         let riwayahs = file.list("vocab.riwayat", &vocab.riwayat, now);
         let styles = file.list("vocab.styles", &vocab.styles, now);
         let sources = file.list("vocab.sources", &vocab.sources, now);
@@ -238,7 +239,7 @@ impl<'a> Reader<'a> {
             for (field, key, list, known) in references {
                 if let Some(key) = key.filter(|key| !known.contains(*key)) {
                     let problem = format!("`{field}` {} is not in `{list}`.", excerpt(key));
-                    file.fault(file.line_of(text), &naming("deliveries", &delivery.slug), problem);
+                    file.fault(file.line_of(text), &record_name("deliveries", &delivery.slug), problem);
                 }
             }
         }
@@ -262,7 +263,11 @@ impl<'a> Reader<'a> {
     fn has_delivery(&mut self, file: &File, text: &str, list: &str, slug: &str) -> bool {
         let is_known = self.deliveries.as_ref().is_none_or(|slugs| slugs.contains(slug));
         if !is_known {
-            self.orphans.push(file.describe(file.line_of(text), &naming(list, slug), "No delivery has this slug."));
+            self.orphans.push(file.describe(
+                file.line_of(text),
+                &record_name(list, slug),
+                "No delivery has this slug.",
+            ));
         }
         is_known
     }
@@ -278,21 +283,24 @@ impl<'a> Reader<'a> {
         let (file, RequestsDocument { by_slug: Members(mut by_slug), .. }) = self.document(key)?;
         // The order of an object's keys means nothing, so it must not show in the result.
         by_slug.sort_by(|(a, _), (b, _)| a.cmp(b));
-        let (is_pending, mut filed, mut slugs) = (status == RequestStatus::Pending, Vec::new(), HashSet::new());
+        let is_pending = status == RequestStatus::Pending;
+        let mut filed = Vec::new();
+        let mut slugs = HashSet::new();
         for (slug, value) in &by_slug {
-            let (subject, line) = (naming("by_slug", slug), file.line_of(value.get()));
+            let subject = record_name("by_slug", slug);
+            let line = file.line_of(value.get());
             if is_pending && !slugs.insert(slug) {
                 file.fault(line, &subject, "An earlier pending request has the same slug.");
             }
             let items = if is_pending { Ok(vec![*value]) } else { serde_json::from_str::<Vec<&RawValue>>(value.get()) };
             let items = items.inspect_err(|_| file.fault(line, &subject, "Expected a list of requests."));
             for text in items.into_iter().flatten().map(RawValue::get) {
-                let Some(request) = file.object::<Request>(text, || subject.clone()) else { continue };
+                let Some(request) = file.object::<RequestRecord>(text, || subject.clone()) else { continue };
                 let mut rules = Rules::at(self.now);
                 request.check(is_pending, &mut rules);
                 rules.broken.into_iter().for_each(|problem| file.fault(file.line_of(text), &subject, problem));
                 if self.has_delivery(&file, text, "by_slug", slug) {
-                    let request = Request { slug: slug.clone(), ..request };
+                    let request = RequestRecord { slug: slug.clone(), ..request };
                     filed.push(FiledRequest { id: String::new(), status, request });
                 }
             }

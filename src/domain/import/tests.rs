@@ -28,7 +28,7 @@ fn differences_after(database: &mut Offline, stores: &stores::Stores, sql: &str)
     let mut report = Report::default();
     let undone = database.write::<()>(|tx| {
         tx.conn().batch_execute(&format!("PRAGMA defer_foreign_keys = ON; {sql}"))?;
-        gate::check(tx, stores, &mut report)?;
+        tx.leniently(|read| gate::check(read, stores, &mut report))?;
         Err(Error::forbidden("undo"))
     });
     assert_eq!(undone.clone().unwrap_err().code, Code::Forbidden, "{sql}: {undone:?}");

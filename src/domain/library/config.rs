@@ -9,12 +9,12 @@ use async_graphql::SimpleObject;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Folder, Library, LibrarySettings, Project, Sidecars, all_folders, global_settings, items_by_key, projects_by_key,
-    sidecar_fault, tidy,
+    Folder, LibrarySettings, Project, all_folders_unchecked, global_settings_unchecked, projects_by_key, sidecar_fault,
+    tidy,
 };
 use crate::{
     base::{Error, Result, stored_enum, text},
-    domain::{db::Read, viewer::Role},
+    domain::db::Read,
     media::{
         corrections::{Rule, check_rules},
         packs::{Pack, Packs},
@@ -28,7 +28,7 @@ pub const VERSION: i32 = 2;
 /// The settings of one run.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, SimpleObject)]
 #[serde(default)]
-#[graphql(name = "FrozenConfig")]
+#[graphql(name = "FrozenConfig", crate = "crate::base::engine")]
 pub struct Config {
     /// The name of the run's pack, else of the folder's, else of the default pack.
     pub name: String,
@@ -78,7 +78,7 @@ stored_enum! {
 
 /// Where a run's settings came from, as things stood when they were resolved.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, SimpleObject)]
-#[graphql(name = "ConfigProvenance")]
+#[graphql(name = "ConfigProvenance", crate = "crate::base::engine")]
 pub struct Provenance {
     /// The layer that supplied the vocabulary.
     pub vocabulary_source: ConfigSource,
@@ -96,6 +96,7 @@ pub struct Provenance {
 
 /// What a run would freeze if it were submitted now. It promises nothing, since a submission resolves afresh.
 #[derive(Debug, Clone, SimpleObject)]
+#[graphql(crate = "crate::base::engine")]
 pub struct EffectiveConfig {
     #[graphql(flatten)]
     pub config: Config,
@@ -104,9 +105,11 @@ pub struct EffectiveConfig {
 }
 
 /// The layers as one transaction sees them.
+#[derive(Clone)]
 pub struct Resolver {
     packs: Packs,
     pub folders: Vec<Folder>,
+    folder_indices: HashMap<String, usize>,
     projects: HashMap<String, Arc<Project>>,
     global: LibrarySettings,
     global_corrections: OnceLock<Result<Vec<Rule>>>,
@@ -114,10 +117,23 @@ pub struct Resolver {
 
 impl Resolver {
     pub fn new(read: &mut Read, packs: Packs) -> Result<Self> {
-        let folders = all_folders(read)?;
+        let folders = all_folders_unchecked(read)?;
         let projects =
             projects_by_key(read, &Vec::from_iter(folders.iter().filter_map(|folder| folder.project_id.clone())))?;
-        Ok(Self { packs, folders, projects, global: global_settings(read)?, global_corrections: OnceLock::new() })
+        let folder_indices = folders.iter().enumerate().map(|(index, folder)| (folder.key.clone(), index)).collect();
+        Ok(Self {
+            packs,
+            folders,
+            folder_indices,
+            projects,
+            global: global_settings_unchecked(read)?,
+            global_corrections: OnceLock::new(),
+        })
+    }
+
+    /// For a query, which reads the packs after the database.
+    pub(super) fn with_packs(self, packs: Packs) -> Self {
+        Self { packs, global_corrections: OnceLock::new(), ..self }
     }
 
     pub fn resolve(
@@ -126,7 +142,7 @@ impl Resolver {
         pack: Option<&str>,
         sidecar: Option<&Sidecar>,
     ) -> Result<EffectiveConfig> {
-        let folder = self.folders.iter().find(|registered| Some(registered.key.as_str()) == folder);
+        let folder = folder.and_then(|key| self.folders.get(*self.folder_indices.get(key)?));
         let project = folder.and_then(|folder| self.projects.get(folder.project_id.as_ref()?));
         let (pack, source) = self.pack_for(pack, sidecar, folder)?;
         let mut config = Config { config_resolution_version: Some(VERSION), ..Config::from(pack) };
@@ -186,36 +202,4 @@ pub(super) fn global_corrections(default: &Pack, global: &[Rule]) -> Result<Vec<
         Error::conflict("RULES_CLASH", format!("The global rules clash with the default pack's. Together, {clash}"))
     })?;
     Ok(joined)
-}
-
-pub fn packs(read: &mut Read, library: &Library) -> Result<Vec<Pack>> {
-    read.forbid_reuse();
-    Ok(library.packs()?.iter().cloned().collect())
-}
-
-/// One item's configuration, as asked for.
-#[derive(Debug, Clone, PartialEq, Eq, Hash)]
-pub struct Preview {
-    pub library: Library,
-    pub item: String,
-    pub pack: Option<String>,
-}
-
-/// A fault in one item's sidecar or pack spoils only its own preview.
-pub fn previews(read: &mut Read, asked: &[Preview]) -> Result<HashMap<Preview, Result<Arc<EffectiveConfig>>>> {
-    read.viewer().may_read(Role::Maintainer)?;
-    // The answer depends on manifests and sidecars.
-    read.forbid_reuse();
-    let Some(Preview { library, .. }) = asked.first() else { return Ok(HashMap::new()) };
-    let items = items_by_key(read, &Vec::from_iter(asked.iter().map(|preview| preview.item.clone())))?;
-    let (resolver, disk) = (Resolver::new(read, library.packs()?)?, library.root.mounted()?);
-    let mut sidecars = Sidecars::new(&disk);
-    let answers = asked.iter().filter_map(|preview| {
-        let item = items.get(&preview.item)?;
-        let sidecar = item.current_path.as_ref().map_or(Ok(None), |at| sidecars.sidecar_of(at));
-        let (folder, pack) = (item.media_folder_id.as_deref(), preview.pack.as_deref());
-        let resolved = sidecar.and_then(|sidecar| resolver.resolve(folder, pack, sidecar.as_ref()));
-        Some((preview.clone(), resolved.map(Arc::new)))
-    });
-    Ok(answers.collect())
 }

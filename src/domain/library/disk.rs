@@ -1,96 +1,46 @@
 //! Every call on a file under the media root. None follows a link, and none runs before the root check.
 
+mod cache;
+mod root;
 mod staged;
 mod transfer;
 
 use std::{
     fs::File,
-    io::{self, ErrorKind, Read as _, Write as _},
-    path::{Path, PathBuf},
+    io::{self, ErrorKind, Read as _},
+    path::PathBuf,
 };
 
 use cap_fs_ext::{DirExt, FollowSymlinks, OpenOptionsFollowExt, OpenOptionsSyncExt};
-use cap_std::{
-    ambient_authority,
-    fs::{Dir, MetadataExt, OpenOptions},
+use cap_std::fs::{Dir, Metadata, MetadataExt, OpenOptions};
+
+use rustix::{
+    fs::{Access, AtFlags, accessat},
+    io::Errno,
 };
 
-pub use staged::Staged;
+pub use root::{MediaRoot, root_unavailable};
+pub use staged::{Receiving, Staged};
 
-use super::paths::{ARTIFACTS, CurrentPath, MARKER, RootPath};
-use crate::base::{Error, Result, Timestamp};
-
-/// The directory that should hold the library with this id.
-pub struct MediaRoot {
-    path: PathBuf,
-    library_id: String,
-}
-
-impl MediaRoot {
-    pub(super) fn new(path: PathBuf, library_id: String) -> Self {
-        Self { path, library_id }
-    }
-
-    /// For a library that holds nothing yet. It keeps a marker that is there, and takes that id for its own,
-    /// so that it never locks another library out.
-    pub(super) fn set_up(path: PathBuf, fresh_id: String) -> Self {
-        if let Ok((_, marked)) = read_marker(&path) {
-            return Self::new(path, marked);
-        }
-        let root = Self::new(path, fresh_id);
-        if let Err(cause) = std::fs::create_dir_all(&root.path).and_then(|()| root.mark()) {
-            tracing::warn!(path = ?root.path, %cause, "cannot mark the media root");
-        }
-        root
-    }
-
-    pub(super) fn library_id(&self) -> &str {
-        &self.library_id
-    }
-
-    pub(super) fn mark(&self) -> io::Result<()> {
-        let root = Dir::open_ambient_dir(&self.path, ambient_authority())?;
-        let mut options = OpenOptions::new();
-        options.write(true).create(true).truncate(true).follow(FollowSymlinks::No);
-        let mut marker = root.open_with(MARKER, &options)?;
-        writeln!(marker, "{}", self.library_id)?;
-        marker.sync_all()?;
-        sync_directory(&root)
-    }
-
-    /// The root check. It opens the directory anew each time, so that it sees a mount come and go.
-    pub(in crate::domain) fn mounted(&self) -> Result<Disk> {
-        let problem = match read_marker(&self.path) {
-            Ok((root, marked)) if marked == self.library_id => return Ok(Disk { root }),
-            Ok(_) => format!("its {MARKER} names another library"),
-            Err(cause) => format!("its {MARKER} cannot be read ({})", cause.kind()),
-        };
-        let remedy = "Mount it, or run `inspector media adopt-root` if it is the right directory.";
-        Err(Error::unavailable(format!("The media root is unavailable: {problem}. {remedy}"))
-            .with("reason", "ROOT_UNAVAILABLE"))
-    }
-}
-
-fn read_marker(path: &Path) -> io::Result<(Dir, String)> {
-    let root = Dir::open_ambient_dir(path, ambient_authority())?;
-    let mut text = String::new();
-    open_regular(&root, MARKER)?.take(256).read_to_string(&mut text)?;
-    match text.trim() {
-        "" => Err(ErrorKind::UnexpectedEof.into()),
-        id => Ok((root, id.into())),
-    }
-}
+use super::paths::{ARTIFACTS, CurrentPath, RootPath};
+use crate::base::Timestamp;
 
 /// The media root, found to be this library's. Its calls block.
 pub struct Disk {
-    root: Dir,
+    /// Where people's files are.
+    collection: Dir,
+    /// Where the reserved trees are. Without `--library-dir` it is the same directory.
+    own: Dir,
+    own_path: PathBuf,
+    has_separate_collection: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum EntryKind {
     File,
     Directory,
-    /// A link, a pipe or a device.
+    Link,
+    /// A pipe or a device.
     Other,
 }
 
@@ -105,6 +55,14 @@ pub struct Stat {
     pub size: u64,
     /// The later of mtime and ctime: copying tools set the first back, and cannot set the second.
     pub changed_at: Timestamp,
+}
+
+impl Stat {
+    fn of(found: &Metadata) -> Self {
+        let (seconds, nanos) = (found.mtime(), found.mtime_nsec()).max((found.ctime(), found.ctime_nsec()));
+        let changed_at = Timestamp::from_millis(seconds.saturating_mul(1000).saturating_add(nanos / 1_000_000));
+        Self { size: found.len(), changed_at: changed_at.unwrap_or(jiff::Timestamp::MAX.into()) }
+    }
 }
 
 /// Whether an error says that no regular file is there, rather than that it cannot be read.
@@ -134,8 +92,8 @@ impl Disk {
         Ok(size)
     }
 
-    /// Up to `most` bytes of a file that lies beside a recording.
-    pub(super) fn read_sidecar(&self, path: &RootPath, most: u64) -> io::Result<Vec<u8>> {
+    /// Up to `most` bytes of a file that lies beside recordings, such as a sidecar.
+    pub fn read_small_file(&self, path: &RootPath, most: u64) -> io::Result<Vec<u8>> {
         let mut bytes = Vec::new();
         self.open(path)?.take(most).read_to_end(&mut bytes)?;
         Ok(bytes)
@@ -147,9 +105,25 @@ impl Disk {
         if !found.is_file() {
             return Err(not_regular());
         }
-        let (seconds, nanos) = (found.mtime(), found.mtime_nsec()).max((found.ctime(), found.ctime_nsec()));
-        let changed_at = Timestamp::from_millis(seconds.saturating_mul(1000).saturating_add(nanos / 1_000_000));
-        Ok(Stat { size: found.len(), changed_at: changed_at.unwrap_or(jiff::Timestamp::MAX.into()) })
+        Ok(Stat::of(&found))
+    }
+
+    /// It changes when an entry comes, goes or is renamed.
+    pub fn directory_stat(&self, path: &RootPath) -> io::Result<Stat> {
+        Ok(Stat::of(&self.directory(path)?.dir_metadata()?))
+    }
+
+    /// Whether a directory lies in a collection that cannot be changed.
+    pub fn is_read_only(&self, path: &RootPath) -> bool {
+        let Some(directory) =
+            [path.clone()].into_iter().chain(path.ancestors()).find_map(|it| self.directory(&it).ok())
+        else {
+            return false;
+        };
+        match accessat(&directory, ".", Access::WRITE_OK, AtFlags::empty()) {
+            Err(Errno::ROFS) => true,
+            refused => refused.is_err() && self.has_separate_collection,
+        }
     }
 
     pub fn is_directory(&self, path: &RootPath) -> bool {
@@ -169,6 +143,7 @@ impl Disk {
             let kind = match (found.is_file(), found.is_dir()) {
                 (true, _) => EntryKind::File,
                 (_, true) => EntryKind::Directory,
+                _ if found.is_symlink() => EntryKind::Link,
                 _ => EntryKind::Other,
             };
             entries.push(Entry { name: entry.file_name(), kind });
@@ -181,14 +156,18 @@ impl Disk {
         open_regular(&self.directory(&path.parent())?, path.name())
     }
 
+    fn top_of(&self, path: &RootPath) -> io::Result<Dir> {
+        if path.is_reserved() { &self.own } else { &self.collection }.try_clone()
+    }
+
     /// Descends one name at a time, since a link anywhere on the way must stop it.
     fn directory(&self, path: &RootPath) -> io::Result<Dir> {
-        path.components().try_fold(self.root.try_clone()?, |parent, name| parent.open_dir_nofollow(name))
+        path.components().try_fold(self.top_of(path)?, |parent, name| parent.open_dir_nofollow(name))
     }
 
     /// [`Self::directory`], durably making what is not there yet.
     fn make_directory(&self, path: &RootPath) -> io::Result<Dir> {
-        path.components().try_fold(self.root.try_clone()?, |parent, name| {
+        path.components().try_fold(self.top_of(path)?, |parent, name| {
             match parent.create_dir(name) {
                 Ok(()) => sync_directory(&parent)?,
                 Err(cause) if cause.kind() == ErrorKind::AlreadyExists => {}

@@ -6,7 +6,10 @@ use async_graphql::{InputObject, MaybeUndefined, SimpleObject};
 use diesel::prelude::*;
 use serde_json::json;
 
-use super::{Library, MediaItem, Membership, Project, get_item, paths::RootPath, projects::get_project, settings};
+use super::{
+    Library, MediaItem, Membership, PacksSeen, Project, get_item_unchecked, paths::RootPath, projects::get_project,
+    settings,
+};
 use crate::{
     base::{Entity, Error, Id, Result, text},
     domain::{
@@ -15,19 +18,20 @@ use crate::{
         db::{
             Read, Tx,
             schema::{media_folders, media_items},
-            sql::grouped,
+            sql::{among, grouped},
+            update_changed_columns,
         },
         viewer::Role,
     },
 };
 
-pub const MOST_FOLDERS: usize = 64;
+pub const MOST_FOLDERS: usize = 10_000;
 const MOST_ASSIGNED: usize = 1000;
 
 /// A directory that scans look in, and a scope for settings. No folder lies inside another.
-#[derive(Debug, Clone, Queryable, Selectable, Insertable, AsChangeset, SimpleObject)]
-#[diesel(table_name = media_folders, treat_none_as_null = true, treat_none_as_default_value = false)]
-#[graphql(complex)]
+#[derive(Debug, Clone, Queryable, Selectable, Insertable, SimpleObject)]
+#[diesel(table_name = media_folders, treat_none_as_default_value = false)]
+#[graphql(complex, crate = "crate::base::engine")]
 pub struct Folder {
     #[graphql(skip)]
     #[diesel(column_name = id)]
@@ -40,6 +44,8 @@ pub struct Folder {
     pub domain_pack: Option<String>,
     /// Whether it is scanned by the timer, while the library's own `watch` is on.
     pub watch: bool,
+    /// Whether a scan gives each new item a run. If not, it catalogues and hashes the file, and nothing decodes it.
+    pub auto_run: bool,
 }
 
 impl Entity for Folder {
@@ -48,30 +54,50 @@ impl Entity for Folder {
     type Key = String;
 }
 
-/// Whoever asks, in the order of a walk.
-pub(in crate::domain) fn all_folders(read: &mut Read) -> Result<Vec<Folder>> {
+/// In the order of a walk.
+pub(in crate::domain) fn all_folders_unchecked(read: &mut Read) -> Result<Vec<Folder>> {
     let mut folders: Vec<Folder> = read.all(media_folders::table.select(Folder::as_select()))?;
     folders.sort_by(|a, b| a.path.cmp(&b.path));
     Ok(folders)
 }
 
-/// The deepest of `folders` that holds `path`. What lies in a reserved tree is in none.
+/// The one of `folders`, which are in the order of a walk, that holds `path`. What lies in a reserved tree is in none.
 pub(in crate::domain) fn folder_containing<'a>(folders: &'a [Folder], path: &RootPath) -> Option<&'a Folder> {
-    let around = folders.iter().filter(|folder| folder.path.contains(path) && !path.is_reserved());
-    around.max_by_key(|folder| folder.path.components().count())
+    let before = &folders[..folders.partition_point(|folder| folder.path <= *path)];
+    before.last().filter(|folder| folder.path.contains(path) && !path.is_reserved())
+}
+
+/// [`folder_containing`] for one path, without loading every folder.
+pub(in crate::domain) fn folder_holding(read: &mut Read, path: &RootPath) -> Result<Option<Folder>> {
+    let above = media_folders::table.filter(among(media_folders::path, &Vec::from_iter(path.ancestors())));
+    Ok(read.one(above.select(Folder::as_select()))?.filter(|_| !path.is_reserved()))
+}
+
+/// A registered folder that is `path`, or lies above or beneath it.
+fn folder_overlapping(read: &mut Read, path: &RootPath) -> Result<Option<Folder>> {
+    let around: Vec<_> = path.ancestors().chain([path.clone()]).collect();
+    let above = media_folders::table.filter(among(media_folders::path, &around));
+    if let Some(folder) = read.one(above.select(Folder::as_select()))? {
+        return Ok(Some(folder));
+    }
+    let mut beneath = media_folders::table.into_boxed();
+    if let Some((first, end)) = path.bounds_of_contents() {
+        beneath = beneath.filter(media_folders::path.gt(first)).filter(media_folders::path.lt(end));
+    }
+    read.one(beneath.order(media_folders::path).select(Folder::as_select()))
 }
 
 pub fn folders(read: &mut Read) -> Result<Vec<Folder>> {
     read.viewer().may_read(Role::Maintainer)?;
-    all_folders(read)
+    all_folders_unchecked(read)
 }
 
 /// Null below maintainer.
 pub fn folder(read: &mut Read, key: &str) -> Result<Option<Folder>> {
-    super::find_if_visible(read, key, get_folder)
+    super::find_if_visible(read, key, get_folder_unchecked)
 }
 
-pub(in crate::domain) fn get_folder(read: &mut Read, key: &str) -> Result<Folder> {
+pub(in crate::domain) fn get_folder_unchecked(read: &mut Read, key: &str) -> Result<Folder> {
     let found = read.one(media_folders::table.find(key).select(Folder::as_select()))?;
     found.ok_or_else(|| Error::not_found(Folder::NOUN, &*Folder::id_of(&key.into())))
 }
@@ -100,16 +126,22 @@ pub async fn find_directory(library: &Library, caller: &Caller, path: &str) -> R
 /// The items that already lie in the directory keep the folder that they have.
 pub fn register_folder(tx: &mut Tx, library: &Library, Directory(path): Directory) -> Result<Folder> {
     tx.viewer().may_act(Role::Maintainer)?;
-    let folders = all_folders(tx)?;
-    if let Some(other) = folders.iter().find(|other| other.path.contains(&path) || path.contains(&other.path)) {
-        return if other.path == path { Ok(other.clone()) } else { Err(overlap(&path, &other.path)) };
+    if let Some(other) = folder_overlapping(tx, &path)? {
+        return if other.path == path { Ok(other) } else { Err(overlap(&path, &other.path)) };
     }
-    if folders.len() >= MOST_FOLDERS {
+    if tx.value::<i64>(media_folders::table.count())? >= MOST_FOLDERS as i64 {
         let message =
             format!("{MOST_FOLDERS} folders are registered, which is the most. Replace some by their parent.");
         return Err(Error::conflict("TOO_MANY_FOLDERS", message));
     }
-    let folder = Folder { key: super::new_id(tx.random()), path, project_id: None, domain_pack: None, watch: true };
+    let folder = Folder {
+        key: super::new_id(tx.random()),
+        path,
+        project_id: None,
+        domain_pack: None,
+        watch: true,
+        auto_run: true,
+    };
     settings::keep_library_id(tx, library)?;
     diesel::insert_into(media_folders::table).values(&folder).execute(tx.conn())?;
     Entry::new("media.folder_registered")
@@ -147,11 +179,13 @@ pub struct FolderPatch {
     pub domain_pack: MaybeUndefined<String>,
     /// Whether the timer scans it. It cannot be null.
     pub watch: MaybeUndefined<bool>,
+    /// Whether a scan gives each new item a run. True for a new folder. It cannot be null.
+    pub auto_run: MaybeUndefined<bool>,
 }
 
 /// What joining a project returns.
 #[derive(SimpleObject)]
-#[graphql(name = "FolderJoinProjectPayload")]
+#[graphql(name = "FolderJoinProjectPayload", crate = "crate::base::engine")]
 pub struct Joined {
     /// The folder afterwards.
     pub folder: Folder,
@@ -159,19 +193,20 @@ pub struct Joined {
     pub warnings: Vec<String>,
 }
 
-pub fn update_folder(tx: &mut Tx, library: &Library, id: &Id<Folder>, patch: FolderPatch) -> Result<Folder> {
+pub fn update_folder(tx: &mut Tx, packs: PacksSeen, id: &Id<Folder>, patch: FolderPatch) -> Result<Folder> {
     tx.viewer().may_act(Role::Maintainer)?;
-    let mut folder = get_folder(tx, &id.key()?)?;
+    let mut folder = get_folder_unchecked(tx, &id.key()?)?;
     let mut changes = Changes::default();
-    let known = |name: String| library.packs()?.named("domainPack", &name).map(|_| name);
+    let known = |name: String| packs.get()?.named("domainPack", &name).map(|_| name);
     changes.optional("domain_pack", &mut folder.domain_pack, patch.domain_pack, |name| name.map(known).transpose())?;
     changes.required("watch", &mut folder.watch, patch.watch, Ok)?;
+    changes.required("auto_run", &mut folder.auto_run, patch.auto_run, Ok)?;
     save(tx, &folder, changes)?;
     Ok(folder)
 }
 
 /// For an import, whose packs may be installed later.
-pub(super) fn give_pack(tx: &mut Tx, mut folder: Folder, pack: Option<String>) -> Result<()> {
+pub(in crate::domain) fn give_pack(tx: &mut Tx, mut folder: Folder, pack: Option<String>) -> Result<()> {
     let mut changes = Changes::default();
     changes.set("domain_pack", &mut folder.domain_pack, pack);
     save(tx, &folder, changes)
@@ -192,7 +227,7 @@ pub fn leave_project(tx: &mut Tx, id: &Id<Folder>) -> Result<Folder> {
 }
 
 fn set_project(tx: &mut Tx, id: &Id<Folder>, project: Option<String>) -> Result<Folder> {
-    let mut folder = get_folder(tx, &id.key()?)?;
+    let mut folder = get_folder_unchecked(tx, &id.key()?)?;
     let mut changes = Changes::default();
     changes.set("project_id", &mut folder.project_id, project);
     save(tx, &folder, changes)?;
@@ -212,7 +247,11 @@ fn precedence_warning(pack: &str, project: &Project) -> String {
 
 fn save(tx: &mut Tx, folder: &Folder, changes: Changes) -> Result<()> {
     if let Some(patch) = changes.into_patch() {
-        diesel::update(media_folders::table.find(&folder.key)).set(folder).execute(tx.conn())?;
+        let stored = get_folder_unchecked(tx, &folder.key)?;
+        update_changed_columns!(
+            tx, media_folders.find(&folder.key), &stored => folder,
+            Folder { project_id, domain_pack, watch, auto_run } never { key, path }
+        )?;
         Entry::new("media.folder_edited").payload(json!({ "folder_id": folder.key, "patch": patch })).append(tx)?;
     }
     Ok(())
@@ -224,10 +263,10 @@ pub fn assign_items(tx: &mut Tx, ids: &[Id<MediaItem>], folder: Option<&Id<Folde
     if ids.len() > MOST_ASSIGNED {
         return Err(Error::invalid("ids", "holds more than 1,000 ids. Assign them in several calls."));
     }
-    let folder = folder.map(|folder| get_folder(tx, &folder.key()?)).transpose()?.map(|folder| folder.key);
+    let folder = folder.map(|folder| get_folder_unchecked(tx, &folder.key()?)).transpose()?.map(|folder| folder.key);
     let (mut items, mut changed) = (Vec::new(), Vec::new());
     for id in ids {
-        let mut item = get_item(tx, &id.key()?)?;
+        let mut item = get_item_unchecked(tx, &id.key()?)?;
         if (&item.media_folder_id, item.membership) != (&folder, Membership::Explicit) {
             (item.media_folder_id, item.membership) = (folder.clone(), Membership::Explicit);
             item.save(tx)?;

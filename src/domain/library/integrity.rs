@@ -11,10 +11,11 @@ use serde_json::json;
 
 use super::{
     Integrity, Library, MediaItem,
+    bucket::fetch_if_absent,
     disk::{Disk, is_absent},
-    get_item,
-    operations::in_operation,
-    owners::{Owner, owner},
+    get_item_unchecked,
+    journal::in_operation,
+    owners::owner,
     paths::{CurrentPath, RootPath},
     progress::TaskKind,
 };
@@ -34,7 +35,7 @@ const BATCH_TIME: Duration = Duration::from_secs(5);
 
 /// What reading the library's files found.
 #[derive(Default, SimpleObject)]
-#[graphql(name = "LibraryCheckPayload")]
+#[graphql(name = "LibraryCheckPayload", crate = "crate::base::engine")]
 pub struct Checked {
     /// How many files were looked at.
     pub checked: i64,
@@ -46,7 +47,7 @@ pub struct Checked {
     pub problems: Vec<MediaItem>,
 }
 
-fn hash(library: &Library, disk: &Disk, at: &CurrentPath) -> io::Result<Digest> {
+pub(in crate::domain) fn hash_recording(library: &Library, disk: &Disk, at: &CurrentPath) -> io::Result<Digest> {
     Digest::of(disk.open_recording(at)?, &|| library.is_stopping())
 }
 
@@ -75,19 +76,24 @@ async fn check(library: &Library, caller: &Caller, kind: TaskKind) -> Result<Che
         let items: Vec<MediaItem> = library.read(|read| read.first(BATCH, rest.select(MediaItem::as_select()))).await?;
         let task = task.clone();
         let findings = library.on_disk(move |library, disk| {
-            let (began, mut findings) = (Instant::now(), Vec::new());
+            let began = Instant::now();
+            let mut findings = Vec::new();
+            let mut last = None;
             for item in items.into_iter().take_while(|_| began.elapsed() < BATCH_TIME) {
-                let found = item.current_path.as_ref().map(|at| hash(library, disk, at));
+                let found = item.current_path.as_ref().map(|at| hash_recording(library, disk, at));
+                let is_only_uncached =
+                    |found: &io::Result<_>| library.can_fetch(&item) && found.as_ref().is_err_and(is_absent);
+                last = Some(item.source_path.to_string());
+                let found = found.filter(|found| !is_only_uncached(found));
                 findings.extend(found.map(|found| (item, found)));
                 task.lock().done += 1;
             }
             // What was not found because the server or the mount went away is no finding.
             library.ensure_running()?;
-            library.root.mounted().map(|_| findings)
+            library.root.mounted().map(|_| (findings, last))
         });
-        let findings = findings.await?;
-        let Some((last, _)) = findings.last() else { return Ok(report) };
-        after = last.source_path.to_string();
+        let (findings, Some(last)) = findings.await? else { return Ok(report) };
+        after = last;
         for item in library.write(move |tx| record(tx, kind, findings)).await? {
             report.checked += 1;
             match item.integrity {
@@ -104,7 +110,7 @@ fn record(tx: &mut Tx, kind: TaskKind, findings: Vec<(MediaItem, io::Result<Dige
     let moving = in_operation(tx, &findings.iter().map(|(item, _)| item.key.clone()).collect::<Vec<_>>())?;
     let mut recorded = Vec::new();
     for (seen, found) in findings {
-        let mut item = get_item(tx, &seen.key)?;
+        let mut item = get_item_unchecked(tx, &seen.key)?;
         let was_rehashed = seen.sha256.is_some() && seen.sha256 != item.sha256;
         if moving.contains(&item.key) || item.current_path != seen.current_path || was_rehashed {
             continue;
@@ -134,7 +140,7 @@ pub struct Hashed {
 impl Hashed {
     /// The item as it is now, unless it has moved.
     fn item_now(&self, read: &mut Read) -> Result<MediaItem> {
-        let item = get_item(read, &self.item.key)?;
+        let item = get_item_unchecked(read, &self.item.key)?;
         item.ensure_at_rest(read)?;
         if item.current_path != self.item.current_path {
             return Err(Error::conflict("ITEM_MOVED", "The recording was moved while it was being read. Try again."));
@@ -143,20 +149,26 @@ impl Hashed {
     }
 }
 
+fn no_file() -> Error {
+    Error::conflict("NO_FILE", "This item has no file: it was purged or retired, or is yet to be downloaded.")
+}
+
 async fn placed(library: &Library, caller: &Caller, id: &Id<MediaItem>) -> Result<(MediaItem, CurrentPath)> {
     library.admit(caller).await?;
-    let item = library.read(|read| get_item(read, &id.key()?)).await?;
-    let none = || Error::conflict("NO_FILE", "This item has no file: it was purged, or is yet to be downloaded.");
-    let at = item.current_path.clone().ok_or_else(none)?;
+    let item = library.read(|read| get_item_unchecked(read, &id.key()?)).await?;
+    let at = item.current_path.clone().ok_or_else(no_file)?;
     Ok((item, at))
 }
 
 pub async fn hash_item(library: &Library, caller: &Caller, id: &Id<MediaItem>) -> Result<Hashed> {
     let (item, at) = placed(library, caller, id).await?;
+    fetch_if_absent(library, &item.key).await?;
     let unreadable =
         |cause| Error::conflict("UNREADABLE", format!("The file cannot be read: {cause}. Put it back first."));
     library
-        .on_disk(move |library, disk| Ok(Hashed { digest: hash(library, disk, &at).map_err(unreadable)?, item, at }))
+        .on_disk(move |library, disk| {
+            Ok(Hashed { digest: hash_recording(library, disk, &at).map_err(unreadable)?, item, at })
+        })
         .await
 }
 
@@ -167,6 +179,7 @@ pub fn accept_bytes(tx: &mut Tx, hashed: &Hashed, reason: &str) -> Result<MediaI
     let mut item = hashed.item_now(tx)?;
     let (integrity, replaced) = (item.integrity, item.sha256.take());
     item.observe(&hashed.digest);
+    item.in_bucket &= item.sha256 == replaced;
     if (integrity, &replaced) != (item.integrity, &item.sha256) {
         item.save(tx)?;
         let payload = json!({ "media_id": item.key, "patch": { "sha256": { "from": replaced, "to": item.sha256 } } });
@@ -177,14 +190,18 @@ pub fn accept_bytes(tx: &mut Tx, hashed: &Hashed, reason: &str) -> Result<MediaI
 
 /// Hashes the file at `path` for an item whose own is missing.
 pub async fn hash_replacement(library: &Library, caller: &Caller, id: &Id<MediaItem>, path: &str) -> Result<Hashed> {
-    let (item, old) = placed(library, caller, id).await?;
+    library.admit(caller).await?;
+    let item = library.read(|read| get_item_unchecked(read, &id.key()?)).await?;
+    if item.current_path.is_none() && item.retired_at.is_none() {
+        return Err(no_file());
+    }
     let at = CurrentPath::placed_at(RootPath::unreserved("path", path)?);
     let look = move |library: &Library, disk: &Disk| {
-        if !disk.is_missing(&old) {
+        if item.current_path.as_ref().is_some_and(|old| !disk.is_missing(old)) {
             return Err(Error::conflict("NOT_MISSING", "This item's file is where it should be. Move it instead."));
         }
         let unreadable = |cause| Error::invalid("path", format!("cannot be read: {cause}. Check its spelling."));
-        Ok(Hashed { digest: hash(library, disk, &at).map_err(unreadable)?, item, at })
+        Ok(Hashed { digest: hash_recording(library, disk, &at).map_err(unreadable)?, item, at })
     };
     library.on_disk(look).await
 }
@@ -192,12 +209,12 @@ pub async fn hash_replacement(library: &Library, caller: &Caller, id: &Id<MediaI
 /// Follows a rename that was made outside the library. The settings folder stays.
 pub fn relink_item(tx: &mut Tx, hashed: Hashed) -> Result<MediaItem> {
     tx.viewer().may_act(Role::Maintainer)?;
-    let mut item = hashed.item_now(tx)?;
+    let mut item = MediaItem { retired_at: None, ..hashed.item_now(tx)? };
     item.ensure_in_service(tx)?;
-    if owner(tx, hashed.at.location())?.is_some_and(|owner| owner != Owner::Former(item.key.clone())) {
+    if owner(tx, hashed.at.location())?.is_some_and(|owner| owner.holds_path()) {
         return Err(Error::conflict(
             "PATH_TAKEN",
-            "That path belongs to another item. Rename the file, and relink to that.",
+            "That path belongs to another item. If the two have the same bytes, resolve the duplicates.",
         ));
     }
     let same_name = |old: &CurrentPath| old.location().composed() == hashed.at.location().composed();
@@ -213,14 +230,13 @@ pub fn relink_item(tx: &mut Tx, hashed: Hashed) -> Result<MediaItem> {
         None => {
             return Err(Error::conflict(
                 "UNHASHED",
-                "This item has no hash to know its file by. Give the file its old name back.",
+                "This item has no hash to know its file by. Give the file its old name back, or retire the item.",
             ));
         }
     }
-    let patch = json!({ "current_path": { "from": item.current_path, "to": hashed.at } });
-    item.current_path = Some(hashed.at);
+    let from = item.current_path.replace(hashed.at);
     item.observe(&hashed.digest);
     item.save(tx)?;
-    Entry::new("media.relinked").payload(json!({ "media_id": item.key, "patch": patch })).append(tx)?;
+    item.log_relink(tx, from.as_ref())?;
     Ok(item)
 }

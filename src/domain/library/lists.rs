@@ -1,5 +1,7 @@
-//! The two lists that settings consist of, as people type them.
+//! The two lists that settings consist of, as people type them and as they are stored.
 
+use async_graphql::MaybeUndefined;
+use diesel::Queryable;
 use indexmap::IndexSet;
 
 use crate::{
@@ -28,4 +30,27 @@ pub fn typed_vocabulary(terms: Vec<String>) -> Result<Json<Vec<String>>> {
 
 pub fn typed_corrections(tx: &Tx, rules: Vec<RuleInput>) -> Result<Json<Vec<Rule>>> {
     RuleInput::into_rules("corrections", rules, tx.random()).map(Json)
+}
+
+/// The text of the two columns.
+#[derive(Queryable)]
+pub struct StoredLists {
+    pub vocabulary: Option<String>,
+    pub corrections: Option<String>,
+}
+
+impl StoredLists {
+    /// Keeps the texts that cannot be read and that a patch with these fields replaces.
+    pub fn unreadable_among(
+        self,
+        vocabulary: &MaybeUndefined<Vec<String>>,
+        corrections: &MaybeUndefined<Vec<RuleInput>>,
+    ) -> Self {
+        let is_odd_vocabulary = |text: &String| Json::<Vec<String>>::parse_stored(text).is_err();
+        let is_odd_corrections = |text: &String| Json::<Vec<Rule>>::parse_stored(text).is_err();
+        Self {
+            vocabulary: self.vocabulary.filter(|text| !vocabulary.is_undefined() && is_odd_vocabulary(text)),
+            corrections: self.corrections.filter(|text| !corrections.is_undefined() && is_odd_corrections(text)),
+        }
+    }
 }

@@ -5,8 +5,7 @@ use std::collections::HashMap;
 use diesel::prelude::*;
 
 use super::{
-    MediaItem,
-    operations::paths_in_operation,
+    journal::paths_in_operation,
     paths::{CurrentPath, RootPath},
 };
 use crate::{
@@ -18,10 +17,16 @@ use crate::{
 pub enum Owner {
     /// This item's file is there.
     Current(String),
-    /// This item was acquired there, and has left.
+    /// This item was acquired there, and has left. The path is free for another.
     Former(String),
     /// A file is on its way there, or away.
     Operation,
+}
+
+impl Owner {
+    pub fn holds_path(&self) -> bool {
+        !matches!(self, Self::Former(_))
+    }
 }
 
 /// The owner of each of these paths that has one.
@@ -30,7 +35,7 @@ pub(in crate::domain) fn owners(read: &mut Read, paths: &[RootPath]) -> Result<H
     let current: Vec<(RootPath, String)> =
         read.all(at.select((media_items::current_path.assume_not_null(), media_items::id)))?;
     let mut owners: HashMap<_, _> = current.into_iter().map(|(path, key)| (path, Owner::Current(key))).collect();
-    for path in paths_in_operation(read)? {
+    for path in paths_in_operation(read, paths)? {
         owners.entry(path).or_insert(Owner::Operation);
     }
     let rest: Vec<_> = paths.iter().filter(|path| !owners.contains_key(path)).collect();
@@ -44,26 +49,14 @@ pub(in crate::domain) fn owner(read: &mut Read, path: &RootPath) -> Result<Optio
     Ok(owners(read, std::slice::from_ref(path))?.remove(path))
 }
 
-/// Items by the composed form of their current path, for those that one of these paths spells another way.
-pub(in crate::domain) fn respelled(
-    read: &mut Read,
-    paths: &[RootPath],
-) -> Result<HashMap<String, Vec<(String, CurrentPath)>>> {
-    let wanted = paths.iter().filter(|path| !path.as_str().is_ascii());
-    let mut found: HashMap<_, Vec<_>> = wanted.map(|path| (path.composed(), Vec::new())).collect();
-    if !found.is_empty() {
-        let placed = media_items::table.filter(media_items::current_path.is_not_null());
-        let all: Vec<(String, CurrentPath)> =
-            read.all(placed.select((media_items::id, media_items::current_path.assume_not_null())))?;
-        for (key, at) in all {
-            found.entry(at.location().composed()).and_modify(|items| items.push((key, at)));
+/// The current paths that are not plain ASCII, by their composed form.
+pub(in crate::domain) fn paths_by_composed_form(read: &mut Read) -> Result<HashMap<String, Vec<CurrentPath>>> {
+    let placed = media_items::table.filter(media_items::current_path.is_not_null());
+    let mut found: HashMap<_, Vec<_>> = HashMap::new();
+    for at in read.all::<CurrentPath>(placed.select(media_items::current_path.assume_not_null()))? {
+        if !at.location().as_str().is_ascii() {
+            found.entry(at.location().composed()).or_default().push(at);
         }
     }
     Ok(found)
-}
-
-/// The hashed items that have one of these sizes.
-pub(in crate::domain) fn items_of_size(read: &mut Read, sizes: &[u64]) -> Result<Vec<MediaItem>> {
-    let sized = media_items::table.filter(among(media_items::size_bytes, sizes));
-    read.all(sized.filter(media_items::sha256.is_not_null()).select(MediaItem::as_select()))
 }

@@ -1,11 +1,8 @@
 //! Paths under the media root. What a path is for is in its type: a [`SourcePath`] names where a
 //! recording was acquired and cannot be opened, and a [`CurrentPath`] is where its bytes are.
 
-use std::{borrow::Cow, cmp::Ordering, convert::Infallible, fmt, str::FromStr};
+use std::{cmp::Ordering, convert::Infallible, fmt, str::FromStr};
 
-use async_graphql::{
-    ContextSelectionSet, OutputType, Positioned, ServerResult, Value, parser::types::Field, registry::Registry,
-};
 use diesel::{deserialize::FromSqlRow, expression::AsExpression, sql_types::Text};
 use serde::Serialize;
 use unicode_normalization::UnicodeNormalization;
@@ -45,19 +42,7 @@ macro_rules! path_type {
             }
         }
 
-        impl OutputType for $name {
-            fn type_name() -> Cow<'static, str> {
-                <String as OutputType>::type_name()
-            }
-
-            fn create_type_info(registry: &mut Registry) -> String {
-                <String as OutputType>::create_type_info(registry)
-            }
-
-            async fn resolve(&self, _: &ContextSelectionSet<'_>, _: &Positioned<Field>) -> ServerResult<Value> {
-                Ok(Value::String(self.to_string()))
-            }
-        }
+        $crate::base::engine::shown_as!($name as String, |path| path.to_string());
     };
 }
 
@@ -146,6 +131,22 @@ impl RootPath {
         self.components().all(|name| theirs.next() == Some(name))
     }
 
+    /// The texts of all paths beneath it lie between these two, since `0` follows `/`. `None` for the root.
+    pub fn bounds_of_contents(&self) -> Option<(String, String)> {
+        (*self != Self::root()).then(|| (format!("{self}/"), format!("{self}0")))
+    }
+
+    /// From the parent up to the root.
+    pub fn ancestors(&self) -> impl Iterator<Item = Self> + use<> {
+        let above = |path: &Self| (*path != Self::root()).then(|| path.parent());
+        std::iter::successors(above(self), above)
+    }
+
+    /// Where it would be if the directory `from`, which contains it, were at `to`.
+    pub fn moved(&self, from: &Self, to: &Self) -> Self {
+        self.components().skip(from.components().count()).fold(to.clone(), |path, name| path.join(name))
+    }
+
     pub fn is_reserved(&self) -> bool {
         self.components().next().is_some_and(|top| [INCOMING, ARTIFACTS, TRASH, MARKER].contains(&top))
     }
@@ -178,6 +179,11 @@ impl PartialOrd for RootPath {
 impl SourcePath {
     pub(in crate::domain) fn acquired_at(path: &RootPath) -> Self {
         Self(path.0.clone())
+    }
+
+    /// For the `count`th recording to be acquired at the same place.
+    pub(in crate::domain) fn numbered(&self, count: u32) -> Self {
+        Self(format!("{self}#{count}"))
     }
 }
 

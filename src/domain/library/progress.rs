@@ -13,11 +13,13 @@ pub enum TaskKind {
     BackfillHashes,
     /// Comparing files with their hashes.
     Verify,
+    /// Fetching recordings from the bucket.
+    Restore,
 }
 
 /// Long work that is under way.
 #[derive(Debug, Clone, SimpleObject)]
-#[graphql(name = "LibraryTask")]
+#[graphql(name = "LibraryTask", crate = "crate::base::engine")]
 pub struct Task {
     /// What is being done.
     pub kind: TaskKind,

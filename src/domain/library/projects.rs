@@ -6,7 +6,7 @@ use async_graphql::{InputObject, MaybeUndefined, SimpleObject};
 use diesel::{dsl::exists, prelude::*};
 use serde_json::json;
 
-use super::lists;
+use super::lists::{self, StoredLists};
 use crate::{
     base::{Entity, Error, Id, Json, Page, PageRequest, Result, text},
     domain::{
@@ -15,6 +15,7 @@ use crate::{
             Read, Tx, keyset,
             schema::{media_folders, media_projects},
             sql::among,
+            update_changed_columns,
         },
         viewer::Role,
     },
@@ -24,9 +25,9 @@ use crate::{
 const LONGEST_DESCRIPTION: usize = 2000;
 
 /// A group of folders. Each list that it sets replaces that of a folder's pack and the global one.
-#[derive(Debug, Clone, Queryable, Selectable, Insertable, AsChangeset, SimpleObject)]
-#[diesel(table_name = media_projects, treat_none_as_null = true, treat_none_as_default_value = false)]
-#[graphql(complex)]
+#[derive(Debug, Clone, Queryable, Selectable, Insertable, SimpleObject)]
+#[diesel(table_name = media_projects, treat_none_as_default_value = false)]
+#[graphql(complex, crate = "crate::base::engine")]
 pub struct Project {
     #[graphql(skip)]
     #[diesel(column_name = id)]
@@ -63,8 +64,9 @@ pub fn project(read: &mut Read, key: &str) -> Result<Option<Project>> {
     super::find_if_visible(read, key, get_project)
 }
 
+/// A list that cannot be read is empty here, so that its project can still be renamed, mended or deleted.
 pub(super) fn get_project(read: &mut Read, key: &str) -> Result<Project> {
-    let found = read.one(media_projects::table.find(key).select(Project::as_select()))?;
+    let found = read.leniently(|read| read.one(media_projects::table.find(key).select(Project::as_select())))?;
     found.ok_or_else(|| Error::not_found(Project::NOUN, &*Project::id_of(&key.into())))
 }
 
@@ -120,7 +122,11 @@ pub struct ProjectPatch {
 
 pub fn update_project(tx: &mut Tx, id: &Id<Project>, patch: ProjectPatch) -> Result<Project> {
     tx.viewer().may_act(Role::Maintainer)?;
-    let mut project = get_project(tx, &id.key()?)?;
+    let stored = get_project(tx, &id.key()?)?;
+    let row = media_projects::table.find(&stored.key);
+    let texts: StoredLists = tx.value(row.select((media_projects::vocabulary, media_projects::corrections)))?;
+    let replaced = texts.unreadable_among(&patch.vocabulary, &patch.corrections);
+    let mut project = stored.clone();
     let mut changes = Changes::default();
     changes.required("name", &mut project.name, patch.name, |name| text::required("name", &name, text::NAME))?;
     changes.optional("description", &mut project.description, patch.description, description)?;
@@ -130,9 +136,20 @@ pub fn update_project(tx: &mut Tx, id: &Id<Project>, patch: ProjectPatch) -> Res
     changes.optional("corrections", &mut project.corrections, patch.corrections, |rules| {
         rules.map(|rules| lists::typed_corrections(tx, rules)).transpose()
     })?;
+    if let Some(text) = replaced.vocabulary {
+        changes.replace_unreadable("vocabulary", text, &project.vocabulary);
+        diesel::update(row).set(media_projects::vocabulary.eq(&project.vocabulary)).execute(tx.conn())?;
+    }
+    if let Some(text) = replaced.corrections {
+        changes.replace_unreadable("corrections", text, &project.corrections);
+        diesel::update(row).set(media_projects::corrections.eq(&project.corrections)).execute(tx.conn())?;
+    }
     if let Some(patch) = changes.into_patch() {
         ensure_name_is_free(tx, &project)?;
-        diesel::update(media_projects::table.find(&project.key)).set(&project).execute(tx.conn())?;
+        update_changed_columns!(
+            tx, media_projects.find(&project.key), &stored => &project,
+            Project { name, description, vocabulary, corrections } never { key }
+        )?;
         Entry::new("media.project_edited").payload(json!({ "project_id": project.key, "patch": patch })).append(tx)?;
     }
     Ok(project)

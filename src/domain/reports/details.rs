@@ -7,8 +7,8 @@ use diesel::prelude::*;
 use super::{
     ReportLayout, ReportSnapshot, ReportTarget, TimingError,
     layout::{self, late, version_27, version_28},
-    listing::visible,
     snapshot::StoredSnapshot,
+    snapshot_json,
     target::{Kind, Position},
 };
 use crate::{
@@ -41,15 +41,24 @@ impl Details {
         }
     }
 
+    /// The word that its target is part of: its id in the rebuilt layout, and its index in the others.
+    pub(super) fn word(&self) -> Option<String> {
+        match &self.snapshot_json {
+            Some(_) if self.target.kind == Kind::Word => self.target.target_id.clone(),
+            Some(stored) => snapshot_json::word_id(stored),
+            None => self.target.position.word_index.map(|index| index.to_string()),
+        }
+    }
+
     pub fn snapshot(&self) -> Option<ReportSnapshot> {
         (self.snapshot != ReportSnapshot::default()).then(|| self.snapshot.clone())
     }
 }
 
-/// One statement for each group of columns that the file has.
-pub fn details(read: &mut Read, ids: &[i64]) -> Result<HashMap<i64, Arc<Details>>> {
+/// For reports that the viewer has been shown. One statement for each group of columns that the file has.
+pub fn details_unchecked(read: &mut Read, ids: &[i64]) -> Result<HashMap<i64, Arc<Details>>> {
     let columns = layout::columns(read)?;
-    let targets = visible(read)?.filter(among(ts_reports::id, ids));
+    let targets = ts_reports::table.filter(among(ts_reports::id, ids));
     let targets = read.all(targets.select((ts_reports::id, ts_reports::target_kind, ts_reports::target_key)))?;
     let mut found: HashMap<i64, Details> =
         targets.into_iter().map(|(id, kind, key)| (id, Details::of(kind, key))).collect();
@@ -65,13 +74,15 @@ pub fn details(read: &mut Read, ids: &[i64]) -> Result<HashMap<i64, Arc<Details>
     if columns.layout == ReportLayout::Rebuilt {
         let native = (version_28::reading_id, version_28::target_id, version_28::snapshot_json);
         fill!(version_28, native, |details: &mut Details, (reading, target, json): (String, String, String)| {
-            (details.target.reading_id, details.target.target_id) = (Some(reading), Some(target));
+            details.target.reading_id = Some(reading);
+            details.target.target_id = Some(target);
             details.snapshot_json = Some(json);
         });
     } else {
         let indexed = (Position::as_select(), StoredSnapshot::as_select());
         fill!(ts_report_targets, indexed, |details: &mut Details, (position, stored): (Position, StoredSnapshot)| {
-            (details.target.position, details.snapshot) = (position, stored.into());
+            details.target.position = position;
+            details.snapshot = stored.into();
         });
     }
     if columns.layout == ReportLayout::Late {

@@ -34,13 +34,25 @@ diesel::table! {
 }
 
 diesel::table! {
-    /// These replaced the position and `snap_*` columns.
+    /// The first three replaced the position and `snap_*` columns. The rest are what a new row needs with them.
     #[sql_name = "ts_reports"]
     version_28 (id) {
         id -> BigInt,
         reading_id -> Text,
         target_id -> Text,
         snapshot_json -> Text,
+        slug -> Text,
+        verse_key -> Text,
+        chapter -> Integer,
+        category -> Text,
+        target_kind -> Text,
+        target_key -> Text,
+        hf_user_id -> Nullable<Text>,
+        anon_token -> Nullable<Text>,
+        login_at_time -> Nullable<Text>,
+        role_at_time -> Nullable<Text>,
+        created_at -> Text,
+        updated_at -> Text,
     }
 }
 
@@ -51,7 +63,7 @@ pub enum ReportLayout {
     First,
     /// A TIMING report takes `timingOnset` and `timingOffset` instead. Some files at version 25, and all at 26 and 27.
     Late,
-    /// Reports can be read, resolved, marked stale and deleted, but not filed. Files from version 28 on.
+    /// As LATE, but a target is named by `readingId` and `targetId`. Files from version 28 on.
     Rebuilt,
 }
 

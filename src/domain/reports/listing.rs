@@ -4,59 +4,65 @@ use std::collections::BTreeMap;
 
 use async_graphql::{Enum, InputObject, SimpleObject};
 use diesel::{
-    dsl::{count_star, exists, sql},
+    dsl::{not, sql},
     prelude::*,
     sql_types::Bool,
-    sqlite::Sqlite,
 };
 
 use super::{
     Report,
-    author::Identity,
+    author::Reporter,
     layout,
+    report::Reports,
     report::{ReportCategory, ReportStatus},
     verse::Verse,
 };
 use crate::{
-    base::{Page, PageRequest, Result},
+    base::{Page, PageRequest, Result, Timestamp},
     domain::{
-        catalog::{self, Visibility},
+        capability::Capability,
+        catalog,
         db::{
             Read, keyset,
-            schema::{deliveries, delivery_states, ts_reports},
-            sql::among,
+            schema::ts_reports,
+            sql::{among, julianday},
         },
         viewer::Role,
     },
 };
 
-pub(super) type Reports = ts_reports::BoxedQuery<'static, Sqlite>;
+/// From version 26, only their authors and those who triage them see reports of these categories.
+const PRIVATE_CATEGORIES: [ReportCategory; 2] = [ReportCategory::Tajweed, ReportCategory::Phonemes];
 
-/// From version 26 the Python service hides a report instead of removing it.
-fn is_not_hidden(read: &mut Read) -> Result<diesel::expression::SqlLiteral<Bool>> {
-    Ok(sql(if layout::columns(read)?.has_hidden_at { "hidden_at IS NULL" } else { "TRUE" }))
+pub(super) fn is_private(read: &mut Read, category: ReportCategory) -> Result<bool> {
+    Ok(PRIVATE_CATEGORIES.contains(&category) && layout::columns(read)?.has_hidden_at)
 }
 
-/// Whoever asks.
-pub(super) fn unhidden(read: &mut Read) -> Result<Reports> {
+/// From version 26 a deleted report is hidden instead of removed.
+fn is_not_hidden(read: &mut Read) -> Result<diesel::expression::SqlLiteral<Bool>> {
+    Ok(sql(if layout::columns(read)?.has_hidden_at { "(hidden_at IS NULL)" } else { "TRUE" }))
+}
+
+pub(super) fn not_deleted_unchecked(read: &mut Read) -> Result<Reports> {
     Ok(ts_reports::table.into_boxed().filter(is_not_hidden(read)?))
 }
 
-/// The reports that the viewer may see.
-pub(super) fn visible(read: &mut Read) -> Result<Reports> {
-    let all = unhidden(read)?;
-    if read.viewer().sees_pipeline_work() {
-        return Ok(all);
+/// The reports that the viewer may see. An anonymous one needs their token to see their own private ones.
+pub(super) fn visible(read: &mut Read, anon_token: Option<&str>) -> Result<Reports> {
+    let viewer = read.viewer().clone();
+    let reports = not_deleted_unchecked(read)?.filter(viewer.audience().admits_delivery(ts_reports::slug));
+    if viewer.holds(Capability::TimestampsViewNonpublicReports) || !layout::columns(read)?.has_hidden_at {
+        return Ok(reports);
     }
-    let public = deliveries::table
-        .left_join(delivery_states::table)
-        .filter(deliveries::slug.eq(ts_reports::slug))
-        .filter(delivery_states::visibility.nullable().is_not(Visibility::Discarded));
-    Ok(all.filter(exists(public.select(deliveries::slug))))
+    let is_public = not(among(ts_reports::category, &PRIVATE_CATEGORIES));
+    Ok(match Reporter::of(&viewer, anon_token)? {
+        Some(reporter) => reports.filter(is_public.or(reporter.wrote())),
+        None => reports.filter(is_public),
+    })
 }
 
 pub fn report(read: &mut Read, key: i64) -> Result<Option<Report>> {
-    let query = visible(read)?.filter(ts_reports::id.eq(key));
+    let query = visible(read, None)?.filter(ts_reports::id.eq(key));
     read.one(query.select(Report::as_select()))
 }
 
@@ -75,9 +81,17 @@ pub struct ReportFilter {
     pub status: Option<ReportStatus>,
     /// Reports that are stale, or that are not. Owners and pipelines only.
     pub stale: Option<bool>,
+    /// Reports that were first filed at this time or later, to the millisecond.
+    pub filed_since: Option<Timestamp>,
+    /// Reports that were filed without signing in, or the others. Owners only.
+    pub anonymous: Option<bool>,
+    /// Reports by the person with this subject. Owners only.
+    pub author_subject: Option<String>,
+    /// If true, those that their authors deleted instead, which stay in a file from version 26 on. Owners only.
+    pub deleted: Option<bool>,
     /// If true, only the caller's own.
     pub mine: Option<bool>,
-    /// For `mine`, the token that an anonymous caller filed with.
+    /// The token that an anonymous caller filed with: for `mine`, and to see their own private reports.
     pub anon_token: Option<String>,
 }
 
@@ -92,7 +106,12 @@ pub enum ReportOrder {
 }
 
 fn matching(read: &mut Read, filter: &ReportFilter) -> Result<Reports> {
-    let mut query = visible(read)?;
+    let mut query = if filter.deleted == Some(true) {
+        read.viewer().may_read(Role::Owner)?;
+        ts_reports::table.into_boxed().filter(not(is_not_hidden(read)?))
+    } else {
+        visible(read, filter.anon_token.as_deref())?
+    };
     if let Some(slug) = &filter.slug {
         let current = catalog::delivery(read, slug)?.map_or_else(|| slug.clone(), |delivery| delivery.slug);
         query = query.filter(ts_reports::slug.eq(current));
@@ -110,12 +129,23 @@ fn matching(read: &mut Read, filter: &ReportFilter) -> Result<Reports> {
         query = query.filter(ts_reports::status.eq(status));
     }
     if let Some(stale) = filter.stale {
-        read.viewer().may_run_pipeline().or_else(|_| read.viewer().may_read(Role::Owner))?;
+        read.viewer().require(Capability::TimestampsViewStaleReports)?;
         query = query.filter(ts_reports::stale.eq(stale));
     }
+    if let Some(since) = filter.filed_since {
+        query = query.filter(julianday(ts_reports::created_at).ge(julianday(since)));
+    }
+    if let Some(anonymous) = filter.anonymous {
+        read.viewer().require(Capability::TimestampsSeeReporterIdentity)?;
+        query = query.filter(ts_reports::hf_user_id.is_null().eq(anonymous));
+    }
+    if let Some(subject) = &filter.author_subject {
+        read.viewer().require(Capability::TimestampsSeeReporterIdentity)?;
+        query = query.filter(ts_reports::hf_user_id.eq(subject.clone()));
+    }
     if filter.mine == Some(true) {
-        query = match Identity::of(read.viewer(), filter.anon_token.as_deref())? {
-            Some(identity) => identity.own(query),
+        query = match Reporter::of(read.viewer(), filter.anon_token.as_deref())? {
+            Some(reporter) => reporter.own(query),
             None => query.filter(false.into_sql::<Bool>()),
         };
     }
@@ -134,6 +164,7 @@ pub fn count_reports(read: &mut Read, filter: &ReportFilter) -> Result<i64> {
 
 /// A verse that has reports.
 #[derive(SimpleObject)]
+#[graphql(crate = "crate::base::engine")]
 pub struct ReportedVerse {
     /// The chapter and the verse, such as `2:45`.
     verse_key: String,
@@ -144,20 +175,18 @@ pub struct ReportedVerse {
 }
 
 /// In the order of the verses. Empty for a delivery that the viewer may not see.
-pub fn reported_verses(read: &mut Read, slug: &str) -> Result<Vec<ReportedVerse>> {
+pub fn reported_verses(read: &mut Read, slug: &str, anon_token: Option<&str>) -> Result<Vec<ReportedVerse>> {
     let Some(delivery) = catalog::delivery(read, slug)? else { return Ok(Vec::new()) };
-    let query = ts_reports::table
-        .filter(ts_reports::slug.eq(delivery.slug))
-        .filter(is_not_hidden(read)?)
-        .group_by((ts_reports::verse_key, ts_reports::status))
-        .select((ts_reports::verse_key, ts_reports::status, count_star()));
+    let shown = visible(read, anon_token)?.filter(ts_reports::slug.eq(delivery.slug));
     let mut verses = BTreeMap::new();
-    for (verse, status, count) in read.all::<(Verse, ReportStatus, i64)>(query)? {
+    for (verse, status) in
+        read.all::<(Verse, ReportStatus)>(shown.select((ts_reports::verse_key, ts_reports::status)))?
+    {
         let none = || ReportedVerse { verse_key: verse.to_string(), open_count: 0, resolved_count: 0 };
         let counts = verses.entry(verse).or_insert_with(none);
         match status {
-            ReportStatus::Open => counts.open_count += count,
-            ReportStatus::Resolved => counts.resolved_count += count,
+            ReportStatus::Open => counts.open_count += 1,
+            ReportStatus::Resolved => counts.resolved_count += 1,
         }
     }
     Ok(verses.into_values().collect())

@@ -1,13 +1,16 @@
 //! The part of a report that every layout stores alike.
 
 use async_graphql::SimpleObject;
-use diesel::prelude::*;
+use diesel::{prelude::*, sqlite::Sqlite};
 
 use super::verse::Verse;
 use crate::{
     base::{Entity, Timestamp, stored_enum},
     domain::db::schema::ts_reports,
 };
+
+/// A query of reports.
+pub(super) type Reports = ts_reports::BoxedQuery<'static, Sqlite>;
 
 stored_enum! {
     /// What kind of fault a report is about.
@@ -16,16 +19,23 @@ stored_enum! {
         Audio,
         /// When something starts or ends. It targets anything smaller than a verse.
         Timing,
-        /// Which sounds go with a letter. It targets a column, and needs a comment.
+        /// Which sounds go with a letter. It targets a column, and needs a comment. Not in the REBUILT layout.
         Mapping,
-        /// A rule of recitation. It targets a cell, a phoneme or a cell group, and needs a subtype.
+        /// A rule of recitation. It targets part of a word, and needs a subtype.
         Tajweed,
         /// Anything else. It needs a comment.
         Other,
-        /// The sounds that were recognised. Found in inherited databases; it cannot be filed.
+        /// The sounds that were recognised. It targets one sound.
         Phonemes,
-        /// A pause. Found in inherited databases; it cannot be filed.
+        /// A pause. It targets what lies between two words, and needs a subtype.
         Silence,
+    }
+}
+
+impl ReportCategory {
+    /// A listener often reports several parts of one word in these categories, so they are dealt with together.
+    pub(super) fn is_grouped_by_word(self) -> bool {
+        matches!(self, Self::Timing | Self::Phonemes)
     }
 }
 
@@ -46,6 +56,12 @@ stored_enum! {
         ShouldBeSilent,
         /// TAJWEED: it is shown as silent, and is sounded.
         ShouldNotBeSilent,
+        /// SILENCE: the pause starts or ends at the wrong time.
+        PauseBoundary,
+        /// SILENCE: a pause is shown where the reciter joins the words.
+        PauseWasl,
+        /// SILENCE: the reciter pauses, and none is shown.
+        PauseMissed,
     }
 }
 
@@ -69,10 +85,11 @@ stored_enum! {
     }
 }
 
-/// A listener's report of a fault in a delivery's timestamps. Whoever can see the delivery can see it.
+/// A listener's report of a fault in a delivery's timestamps. Whoever can see the delivery can see it, unless its
+/// category is private.
 #[derive(Debug, Clone, Queryable, Selectable, SimpleObject)]
 #[diesel(table_name = ts_reports)]
-#[graphql(complex)]
+#[graphql(complex, crate = "crate::base::engine")]
 pub struct Report {
     #[diesel(column_name = id)]
     #[graphql(skip)]

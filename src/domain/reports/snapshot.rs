@@ -8,13 +8,13 @@ use crate::{
     domain::{catalog::values::at_least, db::schema::ts_report_targets},
 };
 
-const VERSE_TEXT: usize = 4000;
+const LONGEST_VERSE_TEXT: usize = 4000;
 const LONGEST_LIST: usize = 100;
 
 /// A target as its reporter saw it. The server stores it and does not compare it with the timestamps.
 /// Each list holds up to 100 entries, and each text up to 200 characters unless it says otherwise.
 #[derive(Debug, Clone, Default, PartialEq, SimpleObject, InputObject)]
-#[graphql(input_name = "ReportSnapshotInput")]
+#[graphql(input_name = "ReportSnapshotInput", crate = "crate::base::engine")]
 pub struct ReportSnapshot {
     /// The targeted characters.
     chars: Option<String>,
@@ -101,14 +101,18 @@ impl ReportSnapshot {
             snap_phones: list("phones", self.phones, |phone| Some(phone))?,
             snap_share_group: at_least("shareGroup", 0, self.share_group)?,
             snap_word_text: exact("wordText", self.word_text, text::NAME)?,
-            snap_verse_text: exact("verseText", self.verse_text, VERSE_TEXT)?,
+            snap_verse_text: exact("verseText", self.verse_text, LONGEST_VERSE_TEXT)?,
             snap_schema_version: at_least("schemaVersion", 0, self.schema_version)?,
         })
     }
 }
 
 /// An empty list is stored as null.
-fn list<T>(field: &str, entries: Vec<T>, text_of: fn(&T) -> Option<&String>) -> Result<Option<Json<Vec<T>>>> {
+pub(super) fn list<T>(
+    field: &str,
+    entries: Vec<T>,
+    text_of: fn(&T) -> Option<&String>,
+) -> Result<Option<Json<Vec<T>>>> {
     if entries.len() > LONGEST_LIST {
         return Err(Error::invalid(field, format!("has more than {LONGEST_LIST} entries. Send only the target's.")));
     }

@@ -4,18 +4,19 @@ use async_graphql::InputObject;
 use serde_json::json;
 
 use super::{
-    Event, Standing,
-    claim_edits::auto_claim,
-    lifecycle::{credited, hide, no_payload},
+    Event, ReviewContext,
+    claim_edits::auto_claim_unchecked,
+    context::authorize,
+    lifecycle::{as_system_if_pipeline, no_payload, set_discarded_unchecked},
+    notices,
     problems::Problems,
     proposals::ProposedEdits,
-    requests::{COMMENTS, Filed, RequestKind, RequestStatus},
-    standing::permit,
+    requests::{LONGEST_COMMENTS, RequestKind, RequestStatus, StoredRequest},
 };
 use crate::{
     base::{Id, Result, text},
     domain::{
-        access::acting_as,
+        access::acting_as_unchecked,
         catalog::Delivery,
         db::Tx,
         viewer::{Actor, SYSTEM},
@@ -34,68 +35,89 @@ pub struct RequestInput {
 }
 
 impl RequestInput {
-    /// The viewer's request, less whatever went into `problems`.
-    pub(super) fn draft(self, tx: &mut Tx, kind: RequestKind, problems: &mut Problems) -> Result<Filed> {
-        let edits = self.edits.unwrap_or_default().sifted(tx, problems);
-        let comments = problems.sift(text::optional("comments", self.comments.as_deref(), COMMENTS));
-        let mut filed = Filed::new(tx, kind, &edits, comments)?;
-        filed.auto_claim = self.auto_claim.unwrap_or(false);
-        Ok(filed)
+    /// The viewer's request. A value that is refused is left out of it, and added to `problems`.
+    pub(super) fn draft(self, tx: &mut Tx, kind: RequestKind, problems: &mut Problems) -> Result<StoredRequest> {
+        let edits = self.edits.unwrap_or_default().checked(tx, problems);
+        let comments = problems.or_default(text::optional("comments", self.comments.as_deref(), LONGEST_COMMENTS));
+        let mut stored = StoredRequest::new(tx, kind, &edits, comments)?;
+        stored.auto_claim = self.auto_claim.unwrap_or(false);
+        Ok(stored)
     }
 }
 
 pub fn request_alignment(tx: &mut Tx, id: &Id<Delivery>, input: RequestInput) -> Result<Delivery> {
-    let standing = permit(tx, id, Event::Requested)?;
+    let context = authorize(tx, id, Event::Requested)?;
     let mut problems = Problems::default();
     let request = input.draft(tx, RequestKind::ExistingComboEdit, &mut problems)?;
     problems.finish()?;
-    file(tx, &standing, request)?;
-    standing.afterwards(tx)
+    let request = file_request_unchecked(tx, &context, request)?;
+    notices::request_received(tx, &request, Some(&context.delivery))?;
+    context.reload_delivery(tx)
 }
 
-pub(super) fn file(tx: &mut Tx, standing: &Standing, mut request: Filed) -> Result<()> {
+pub(super) fn file_request_unchecked(
+    tx: &mut Tx,
+    context: &ReviewContext,
+    mut request: StoredRequest,
+) -> Result<StoredRequest> {
     let payload =
         json!({ "proposed_edits": request.edits(), "comments": request.comments, "auto_claim": request.auto_claim });
-    standing.advance(tx, Event::Requested, None, payload)?;
-    request.slug = Some(standing.slug().to_owned());
-    request.insert(tx)
+    context.record_event(tx, Event::Requested, None, payload)?;
+    request.slug = Some(context.slug().to_owned());
+    request.insert_unchecked(tx)?;
+    Ok(request)
 }
 
 pub fn return_request(tx: &mut Tx, id: &Id<Delivery>, reason: &str) -> Result<Delivery> {
-    let (standing, _) = reject(tx, id, (Event::RequestReturned, RequestStatus::Returned), reason)?;
-    standing.afterwards(tx)
+    let (context, _) = reject(tx, id, (Event::RequestReturned, RequestStatus::Returned), reason)?;
+    context.reload_delivery(tx)
 }
 
 /// Discards the delivery too.
 pub fn discard_request(tx: &mut Tx, id: &Id<Delivery>, reason: &str) -> Result<Delivery> {
-    let (standing, reason) = reject(tx, id, (Event::RequestDiscarded, RequestStatus::Discarded), reason)?;
-    hide(tx, standing.slug(), Some(&reason))?;
-    standing.afterwards(tx)
+    let (context, reason) = reject(tx, id, (Event::RequestDiscarded, RequestStatus::Discarded), reason)?;
+    set_discarded_unchecked(tx, context.slug(), Some(&reason))?;
+    context.reload_delivery(tx)
 }
 
-fn reject(tx: &mut Tx, id: &Id<Delivery>, how: (Event, RequestStatus), reason: &str) -> Result<(Standing, String)> {
-    let standing = permit(tx, id, how.0)?;
+fn reject(
+    tx: &mut Tx,
+    id: &Id<Delivery>,
+    how: (Event, RequestStatus),
+    reason: &str,
+) -> Result<(ReviewContext, String)> {
+    let context = authorize(tx, id, how.0)?;
     let reason = text::required_reason(reason)?;
-    standing.advance(tx, how.0, Some(reason.clone()), no_payload())?;
-    if let Some(mut request) = Filed::pending_for(tx, standing.slug())? {
-        request.resolve(tx, how.1, Some(reason.clone()))?;
+    let log_row_id = context.record_event(tx, how.0, Some(reason.clone()), no_payload())?;
+    if let Some(mut request) = StoredRequest::pending_for_unchecked(tx, context.slug())? {
+        request.resolve_unchecked(tx, how.1, Some(reason.clone()))?;
+        let notification = context.notification(how.0, &log_row_id, &format!("your request was {}", how.1));
+        notices::request_refused(tx, &request, notification)?;
     }
-    Ok((standing, reason))
+    Ok((context, reason))
 }
 
 /// Applies the request's edits, accepts it, and claims for its requester if they asked for that.
 pub fn complete_alignment(tx: &mut Tx, id: &Id<Delivery>) -> Result<Delivery> {
-    let standing = permit(tx, id, Event::Aligned)?;
-    let mut request = Filed::pending_for(tx, standing.slug())?;
-    if let Some(edits) = request.as_ref().map(Filed::edits).filter(|edits| *edits != ProposedEdits::default()) {
-        acting_as(tx, Actor::synthetic(SYSTEM), |tx| edits.apply(tx, &standing.delivery))?;
+    let context = authorize(tx, id, Event::Aligned)?;
+    let mut request = StoredRequest::pending_for_unchecked(tx, context.slug())?;
+    request.iter().try_for_each(StoredRequest::ensure_proposal_is_readable)?;
+    if let Some(edits) = request.as_ref().map(StoredRequest::edits).filter(|edits| *edits != ProposedEdits::default()) {
+        acting_as_unchecked(tx, Actor::synthetic(SYSTEM), |tx| edits.apply(tx, &context.delivery))?;
     }
-    credited(tx, |tx| {
-        standing.advance(tx, Event::Aligned, None, no_payload())?;
-        request.as_mut().map_or(Ok(()), |request| request.resolve(tx, RequestStatus::Accepted, None))
+    let log_row_id = as_system_if_pipeline(tx, |tx| {
+        let log_row_id = context.record_event(tx, Event::Aligned, None, no_payload())?;
+        request.as_mut().map_or(Ok(()), |request| request.resolve_unchecked(tx, RequestStatus::Accepted, None))?;
+        Ok(log_row_id)
     })?;
-    if let Some(request) = request.filter(|request| request.auto_claim) {
-        auto_claim(tx, standing.slug(), request.requester())?;
+    notices::dismiss_requests(tx, context.slug())?;
+    if let Some(request) = request {
+        let is_claimed = request.auto_claim && auto_claim_unchecked(tx, context.slug(), request.requester())?;
+        if !is_claimed {
+            let body = request.auto_claim.then(|| "It could not be claimed for you.".to_owned());
+            let notification = context.notification(Event::Aligned, &log_row_id, "aligned, and ready for review");
+            notification.body(body).send_to(tx, &request.requester_id)?;
+        }
     }
-    standing.afterwards(tx)
+    context.reload_delivery(tx)
 }

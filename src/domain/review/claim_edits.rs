@@ -1,125 +1,133 @@
-//! Taking, marking, handing on and giving up claims.
+//! Taking, unmarking, handing on and giving up claims.
 
 use async_graphql::SimpleObject;
 use serde_json::{Value, json};
 
 use super::{
-    Checklist, Event, ReadyForm, Standing,
+    Event, ReviewContext,
     claims::{self, CloseReason},
+    context::{authorize, load_context},
     lifecycle::no_payload,
-    standing::{permit, standing},
 };
 use crate::{
     base::{Error, Id, Result, text},
     domain::{
-        access::{self, User, acting_as},
+        access::{self, User, UserInput, acting_as_unchecked, with_viewer_unchecked},
         audit::Entry,
-        catalog::{Delivery, DeliveryState},
+        capability::Capability,
+        catalog::{Delivery, DeliveryState, get_delivery_unchecked},
         db::Tx,
-        viewer::{Actor, Role},
+        viewer::{AUTOMATION, Actor, SYSTEM},
     },
 };
 
-const COMMENT: usize = 4000;
-
 pub fn claim(tx: &mut Tx, id: &Id<Delivery>) -> Result<Delivery> {
-    let standing = permit(tx, id, Event::Claimed)?;
-    let holder = tx.viewer().may_act(Role::Contributor)?.clone();
-    let logged = standing.advance(tx, Event::Claimed, None, naming(&holder))?;
-    hand_to(tx, &standing, &holder, &logged)?;
-    standing.afterwards(tx)
+    let context = authorize(tx, id, Event::Claimed)?;
+    let holder = tx.viewer().actor_holding(Capability::ClaimAcquire)?.clone();
+    let log_row_id = context.record_event(tx, Event::Claimed, None, assignee_payload(&holder))?;
+    give_claim_to(tx, &context, &holder, &log_row_id)?;
+    context.reload_delivery(tx)
 }
 
-/// Claims a newly aligned delivery for its requester, or logs why not. It is not retried.
-pub(super) fn auto_claim(tx: &mut Tx, slug: &str, requester: Actor) -> Result<()> {
-    let is_discarded = standing(tx, slug)?.delivery.why_discarded().is_some();
-    acting_as(tx, requester.clone(), |tx| {
-        let skip = |tx: &mut Tx, why| Entry::new("reciter.auto_claim_skipped").about(slug).payload(why).append(tx);
-        if is_discarded {
-            return skip(tx, json!({ "reason": "discarded" })).map(drop);
+/// Claims a newly aligned delivery for its requester, or logs why not. It is not retried. Returns whether it did.
+pub(super) fn auto_claim_unchecked(tx: &mut Tx, slug: &str, requester: Actor) -> Result<bool> {
+    let delivery = get_delivery_unchecked(tx, slug)?;
+    let viewer_now = access::viewer_for_unchecked(tx, &requester.subject)?;
+    acting_as_unchecked(tx, requester.clone(), |tx| {
+        let skip = |tx: &mut Tx, why| {
+            Entry::new("reciter.auto_claim_skipped").about(slug).payload(why).append(tx).map(|_| false)
+        };
+        if delivery.why_discarded().is_some() {
+            return skip(tx, json!({ "reason": "discarded" }));
         }
-        let standing = standing(tx, slug)?;
-        if let Some(blocker) = &standing.blocker {
-            return skip(tx, json!({ "reason": "other_active_claim", "existing_claim_slug": blocker.slug })).map(drop);
+        if !(viewer_now.holds(Capability::ClaimAcquire) && delivery.is_seen_by(&viewer_now.audience())) {
+            return skip(tx, json!({ "reason": "not_allowed" }));
         }
-        let mut payload = naming(&requester);
+        let context = load_context(tx, slug)?;
+        if let Some(blocking_claim) = &context.blocking_claim {
+            return skip(tx, json!({ "reason": "other_active_claim", "existing_claim_slug": blocking_claim.slug }));
+        }
+        let mut payload = assignee_payload(&requester);
         payload["notify_auto_claim"] = true.into();
-        let logged = standing.advance(tx, Event::Claimed, None, payload)?;
-        hand_to(tx, &standing, &requester, &logged)
+        let log_row_id = context.record_event(tx, Event::Claimed, None, payload)?;
+        give_claim_to(tx, &context, &requester, &log_row_id)?;
+        let notification = context.notification(Event::Claimed, &log_row_id, "aligned, and claimed for you");
+        notification.even_to_the_actor().send_to(tx, &requester.subject)?;
+        Ok(true)
     })
 }
 
 pub fn unclaim(tx: &mut Tx, id: &Id<Delivery>) -> Result<Delivery> {
-    let standing = permit(tx, id, Event::Unclaimed)?;
-    free(tx, &standing, (Event::Unclaimed, CloseReason::Unclaimed), None)
+    let context = authorize(tx, id, Event::Unclaimed)?;
+    end_review(tx, &context, (Event::Unclaimed, CloseReason::Unclaimed), None)
 }
 
 pub fn force_unclaim(tx: &mut Tx, id: &Id<Delivery>, reason: Option<&str>) -> Result<Delivery> {
-    let standing = permit(tx, id, Event::ForceUnclaimed)?;
-    free(tx, &standing, (Event::ForceUnclaimed, CloseReason::ForceUnclaimed), text::optional_reason(reason)?)
+    let context = authorize(tx, id, Event::ForceUnclaimed)?;
+    end_review(tx, &context, (Event::ForceUnclaimed, CloseReason::ForceUnclaimed), text::optional_reason(reason)?)
 }
 
-pub fn reassign(tx: &mut Tx, id: &Id<Delivery>, user: &Id<User>, reason: Option<&str>) -> Result<Delivery> {
-    let standing = permit(tx, id, Event::Reassigned)?;
-    let user = access::get_user(tx, &user.key()?)?;
-    user.ensure_person("userId")?;
-    if standing.hold.as_ref().is_some_and(|hold| hold.subject == user.subject) {
-        return Err(Error::conflict("ALREADY_HOLDER", "They hold this claim already. Name someone else."));
-    }
-    let payload = json!({ "new_assignee_hf_id": user.subject, "new_assignee_login": user.login });
-    let logged = standing.advance(tx, Event::Reassigned, text::optional_reason(reason)?, payload)?;
-    hand_to(tx, &standing, &user.into_actor(), &logged)?;
-    standing.afterwards(tx)
+/// Closes a claim that automation has found idle. One that is marked ready waits for a job, not for its holder.
+pub fn expire_claim(tx: &mut Tx, id: &Id<Delivery>, reason: Option<&str>) -> Result<Delivery> {
+    let context = authorize(tx, id, Event::Expired)?;
+    let reason = text::optional_reason(reason)?;
+    let automation = Actor { login: Some(SYSTEM.into()), ..Actor::synthetic(AUTOMATION) };
+    acting_as_unchecked(tx, automation, |tx| {
+        end_review(tx, &context, (Event::Expired, CloseReason::ForceUnclaimed), reason)
+    })
 }
 
-/// An owner always bypasses the checklist.
-pub fn mark_ready(
+/// To a known user, or to a person who need not have signed in.
+pub fn reassign(
     tx: &mut Tx,
     id: &Id<Delivery>,
-    checklist: Option<Checklist>,
-    (checks, issues): (Option<String>, Option<String>),
+    user: (Option<Id<User>>, Option<UserInput>),
+    reason: Option<&str>,
 ) -> Result<Delivery> {
-    let standing = permit(tx, id, Event::MarkedReady)?;
-    let bypass_used = tx.viewer().may_act(Role::Owner).is_ok();
-    let unticked = checklist.unwrap_or_default().unticked();
-    if !bypass_used && !unticked.is_empty() {
-        let problem = format!("is not complete. Check and tick {}.", unticked.join(", "));
-        return Err(Error::invalid("checklist", problem).with("unticked", unticked));
-    }
-    let comment = |field, text: Option<String>| text::optional(field, text.as_deref(), COMMENT);
-    let form = ReadyForm {
-        checklist: checklist.filter(|_| !bypass_used),
-        comment_checks: comment("commentChecks", checks)?.unwrap_or_default(),
-        comment_issues: comment("commentIssues", issues)?.unwrap_or_default(),
-        bypass_used,
+    let context = authorize(tx, id, Event::Reassigned)?;
+    let user = match user {
+        (Some(id), None) => access::get_user_unchecked(tx, &id.key()?)?,
+        (None, Some(person)) => access::enrol_user_unchecked(tx, &person)?,
+        _ => return Err(Error::invalid("userId", "or `user` must say who gets the claim. Give one of them.")),
     };
-    let mut payload =
-        json!({ "checklist": checklist, "comment_checks": form.comment_checks, "comment_issues": form.comment_issues });
-    if bypass_used {
-        payload["bypass_used"] = true.into();
+    user.ensure_person("userId")?;
+    if context.open_claim.as_ref().is_some_and(|open_claim| open_claim.subject == user.subject) {
+        return Err(Error::conflict("ALREADY_HOLDER", "They hold this claim already. Name someone else."));
     }
-    standing.advance(tx, Event::MarkedReady, None, payload)?;
-    claims::set_form(tx, standing.slug(), Some(&form))?;
-    Ok(standing.delivery)
+    if !access::viewer_for_unchecked(tx, &user.subject)?.audience().sees_channel(&context.delivery.channel_slug) {
+        return Err(Error::invalid("userId", "names someone who cannot see this delivery. Name someone who can."));
+    }
+    let payload = json!({ "new_assignee_hf_id": user.subject, "new_assignee_login": user.login });
+    let reason = text::optional_reason(reason)?;
+    let log_row_id = context.record_event(tx, Event::Reassigned, reason.clone(), payload)?;
+    context.tell_holder(tx, Event::Reassigned, &log_row_id, "your review was given to someone else", reason.clone())?;
+    context
+        .notification(Event::Reassigned, &log_row_id, "this review was given to you")
+        .body(reason)
+        .send_to(tx, &user.subject)?;
+    give_claim_to(tx, &context, &user.into_actor(), &log_row_id)?;
+    context.reload_delivery(tx)
 }
 
 pub fn unmark_ready(tx: &mut Tx, id: &Id<Delivery>) -> Result<Delivery> {
-    let standing = permit(tx, id, Event::UnmarkedReady)?;
-    standing.advance(tx, Event::UnmarkedReady, None, no_payload())?;
-    claims::set_form(tx, standing.slug(), None)?;
-    Ok(standing.delivery)
+    let context = authorize(tx, id, Event::UnmarkedReady)?;
+    context.record_event(tx, Event::UnmarkedReady, None, no_payload())?;
+    claims::set_form_unchecked(tx, context.slug(), None)?;
+    Ok(context.delivery)
 }
 
 pub fn send_back(tx: &mut Tx, id: &Id<Delivery>, reason: &str) -> Result<Delivery> {
-    let standing = permit(tx, id, Event::SentBack)?;
-    standing.advance(tx, Event::SentBack, Some(text::required_reason(reason)?), no_payload())?;
-    claims::set_form(tx, standing.slug(), None)?;
-    Ok(standing.delivery)
+    let context = authorize(tx, id, Event::SentBack)?;
+    let reason = Some(text::required_reason(reason)?);
+    let log_row_id = context.record_event(tx, Event::SentBack, reason.clone(), no_payload())?;
+    context.tell_holder(tx, Event::SentBack, &log_row_id, "your review was sent back", reason)?;
+    claims::set_form_unchecked(tx, context.slug(), None)?;
+    Ok(context.delivery)
 }
 
 /// What revoking a role returns.
 #[derive(SimpleObject)]
-#[graphql(name = "RoleRevokePayload")]
+#[graphql(name = "RoleRevokePayload", crate = "crate::base::engine")]
 pub struct Revocation {
     /// The user, who is now a contributor.
     user: User,
@@ -129,35 +137,47 @@ pub struct Revocation {
 
 /// Frees every claim of theirs too, marked ready or not.
 pub fn revoke_role(tx: &mut Tx, id: &Id<User>, reason: &str) -> Result<Revocation> {
-    let (user, unclaimed) = access::revoke_role(tx, id, reason, |tx, user, reason| {
-        let held = claims::open_claims_by_user(tx, std::slice::from_ref(&user.subject))?.remove(&user.subject);
-        let note = format!("Auto-release: role revoked. {reason}");
-        let mut unclaimed = Vec::new();
-        for claim in held.unwrap_or_default().iter().rev() {
-            let standing = standing(tx, &claim.slug)?;
-            // An adopted file may hold a claim that outlived its review. Freeing that would move the state.
-            if standing.delivery.current_state() == DeliveryState::UnderReview {
-                unclaimed.push(free(tx, &standing, (Event::Unclaimed, CloseReason::Unclaimed), Some(note.clone()))?);
-            }
-        }
-        Ok(unclaimed)
+    let (user, mut unclaimed) = access::revoke_role(tx, id, reason, |tx, user, reason| {
+        with_viewer_unchecked(tx, tx.viewer().unrestricted(), |tx| end_all_reviews(tx, user, reason))
     })?;
+    let audience = tx.viewer().audience();
+    unclaimed.retain(|delivery| delivery.is_seen_by(&audience));
     Ok(Revocation { user, unclaimed })
 }
 
-fn naming(holder: &Actor) -> Value {
+fn end_all_reviews(tx: &mut Tx, user: &User, reason: &str) -> Result<Vec<Delivery>> {
+    let held = claims::open_claims_by_user(tx, std::slice::from_ref(&user.subject))?.remove(&user.subject);
+    let note = format!("Auto-release: role revoked. {reason}");
+    let mut unclaimed = Vec::new();
+    for claim in held.unwrap_or_default().iter().rev() {
+        let context = load_context(tx, &claim.slug)?;
+        // An adopted file may hold a claim that outlived its review. Freeing that would move the state.
+        if context.delivery.current_state() == DeliveryState::UnderReview {
+            unclaimed.push(end_review(tx, &context, (Event::Unclaimed, CloseReason::Unclaimed), Some(note.clone()))?);
+        }
+    }
+    Ok(unclaimed)
+}
+
+fn assignee_payload(holder: &Actor) -> Value {
     json!({ "assignee_hf_id": holder.subject, "assignee_login": holder.login })
 }
 
-fn hand_to(tx: &mut Tx, standing: &Standing, holder: &Actor, logged: &str) -> Result<()> {
-    if standing.hold.is_some() {
-        claims::close(tx, standing.slug(), CloseReason::Reassigned, logged)?;
+fn give_claim_to(tx: &mut Tx, context: &ReviewContext, holder: &Actor, log_row_id: &str) -> Result<()> {
+    if context.open_claim.is_some() {
+        claims::close_unchecked(tx, context.slug(), CloseReason::Reassigned, log_row_id)?;
     }
-    claims::open(tx, standing.slug(), holder, logged)
+    claims::open_unchecked(tx, context.slug(), holder, log_row_id)
 }
 
-fn free(tx: &mut Tx, standing: &Standing, how: (Event, CloseReason), reason: Option<String>) -> Result<Delivery> {
-    let logged = standing.advance(tx, how.0, reason, no_payload())?;
-    claims::close(tx, standing.slug(), how.1, &logged)?;
-    standing.afterwards(tx)
+fn end_review(
+    tx: &mut Tx,
+    context: &ReviewContext,
+    how: (Event, CloseReason),
+    reason: Option<String>,
+) -> Result<Delivery> {
+    let log_row_id = context.record_event(tx, how.0, reason.clone(), no_payload())?;
+    context.tell_holder(tx, how.0, &log_row_id, "your claim was closed", reason)?;
+    claims::close_unchecked(tx, context.slug(), how.1, &log_row_id)?;
+    context.reload_delivery(tx)
 }

@@ -3,21 +3,19 @@
 use std::{collections::HashMap, sync::Arc};
 
 use async_graphql::{InputObject, SimpleObject};
-use diesel::{
-    dsl::{exists, not},
-    prelude::*,
-    sqlite::Sqlite,
-};
+use diesel::{prelude::*, sqlite::Sqlite};
 use serde::{Deserialize, Serialize};
 
 use crate::{
     base::{Entity, Json, Result, Timestamp, stored_enum},
     domain::{
-        access,
-        catalog::Visibility,
+        access::{self, Policy},
+        audience::Audience,
+        capability::Capability,
+        catalog,
         db::{
             Read, Tx,
-            schema::{claims, delivery_states},
+            schema::claims,
             sql::{among, grouped},
         },
         viewer::{Actor, Role, Viewer},
@@ -39,13 +37,16 @@ stored_enum! {
         Published,
         /// An owner gave the delivery to someone else.
         Reassigned,
+        /// The delivery was discarded with its content.
+        #[strum(to_string = "reciter.content_discarded")]
+        ContentDiscarded,
     }
 }
 
 /// What a reviewer confirms having checked.
 #[derive(Debug, Clone, Copy, Default, Serialize, Deserialize, SimpleObject, InputObject)]
 #[serde(default)]
-#[graphql(input_name = "ChecklistInput")]
+#[graphql(input_name = "ChecklistInput", crate = "crate::base::engine")]
 pub struct Checklist {
     /// Segments that could not be aligned.
     failed_alignments: bool,
@@ -77,20 +78,22 @@ impl Checklist {
 
 /// What a reviewer handed in on marking a delivery ready.
 #[derive(SimpleObject)]
+#[graphql(crate = "crate::base::engine")]
 pub struct ReadyForm {
-    /// Null after a bypass, and in imported claims.
+    /// Null after a bypass, and in imported claims. In one that a service vouched for, a box that did not apply is false.
     pub checklist: Option<Checklist>,
     /// What they checked. Empty if they did not say.
     pub comment_checks: String,
     /// What is still wrong. Empty if they did not say.
     pub comment_issues: String,
-    /// Whether the reviewer was an owner, and so skipped the checklist.
+    /// Whether the reviewer had the right to skip, and so skipped, the checklist.
     pub bypass_used: bool,
 }
 
-/// One person's review of one delivery. Its holder, maintainers and owners can see it.
+/// One person's review of one delivery. Its holder, maintainers and owners can see it, and pipelines while it is
+/// open and marked ready.
 #[derive(Debug, Clone, Queryable, Selectable, SimpleObject)]
-#[graphql(complex)]
+#[graphql(complex, crate = "crate::base::engine")]
 pub struct Claim {
     #[diesel(column_name = id)]
     #[graphql(skip)]
@@ -139,7 +142,7 @@ impl Claim {
     }
 
     pub fn form_for(&self, viewer: &Viewer) -> Option<ReadyForm> {
-        (self.marked_ready_at.is_some() && viewer.sees(Role::Maintainer)).then(|| ReadyForm {
+        (self.marked_ready_at.is_some() && viewer.sees_pipeline_work()).then(|| ReadyForm {
             checklist: self.mark_ready_checklist.as_ref().and_then(|stored| stored.0),
             comment_checks: self.mark_ready_comment_checks.clone().unwrap_or_default(),
             comment_issues: self.mark_ready_comment_issues.clone().unwrap_or_default(),
@@ -150,19 +153,22 @@ impl Claim {
 
 type Claims = claims::BoxedQuery<'static, Sqlite>;
 
-fn on_public_deliveries() -> Claims {
-    let state = delivery_states::table.filter(delivery_states::slug.eq(claims::slug));
-    claims::table.filter(not(exists(state.filter(delivery_states::visibility.eq(Visibility::Discarded))))).into_boxed()
+fn seen_by(audience: &Audience) -> Claims {
+    claims::table.into_boxed().filter(audience.admits_delivery(claims::slug))
 }
 
 /// The claims that the viewer may see.
 pub(super) fn visible(read: &Read) -> Claims {
     let viewer = read.viewer();
-    if viewer.sees(Role::Maintainer) {
-        return claims::table.into_boxed();
+    let claims = seen_by(&viewer.audience());
+    if viewer.holds(Capability::ReviewsView) {
+        return claims;
+    }
+    if viewer.is_pipeline() {
+        return claims.filter(claims::released_at.is_null().and(claims::marked_ready_at.is_not_null()));
     }
     let own = viewer.subject().filter(|subject| viewer.is(subject));
-    on_public_deliveries().filter(claims::assignee_id.nullable().eq(own))
+    claims.filter(claims::assignee_id.nullable().eq(own))
 }
 
 pub(super) fn load(read: &mut Read, query: Claims) -> Result<Vec<Claim>> {
@@ -180,6 +186,11 @@ pub fn open_claims_by_delivery(read: &mut Read, slugs: &[String]) -> Result<Hash
     Ok(load(read, open)?.into_iter().map(|claim| (claim.slug.clone(), Arc::new(claim))).collect())
 }
 
+/// The flag without the person, which is public. For deliveries that the viewer has been shown.
+pub fn is_marked_ready_unchecked(read: &mut Read, slug: &str) -> Result<bool> {
+    Ok(catalog::marked_ready_slugs_unchecked(read)?.0.contains(slug))
+}
+
 pub fn claims_by_delivery(read: &mut Read, slugs: &[String]) -> Result<HashMap<String, Arc<Vec<Claim>>>> {
     Ok(grouped(load(read, visible(read).filter(among(claims::slug, slugs)))?, |claim| claim.slug.clone()))
 }
@@ -195,30 +206,32 @@ pub fn open_claims_by_user(read: &mut Read, subjects: &[String]) -> Result<HashM
 }
 
 /// The one-claim rule: the claims that keep these people from taking another. Those that are marked ready
-/// or on a discarded delivery do not, and nothing stops an owner.
-pub(super) fn blocking(read: &mut Read, people: &[(String, Role)]) -> Result<Vec<Claim>> {
+/// or on a delivery that is discarded or for owners only do not, and nothing stops an owner.
+pub(super) fn blocking_unchecked(read: &mut Read, people: &[(String, Role)]) -> Result<Vec<Claim>> {
     let bound: Vec<_> = people.iter().filter(|(_, role)| *role < Role::Owner).map(|(subject, _)| subject).collect();
     if bound.is_empty() {
         return Ok(Vec::new());
     }
-    let open = on_public_deliveries().filter(among(claims::assignee_id, &bound)).filter(claims::released_at.is_null());
+    let public = Policy::current(read)?.public_audience();
+    let open = seen_by(&public).filter(among(claims::assignee_id, &bound)).filter(claims::released_at.is_null());
     load(read, open.filter(claims::marked_ready_at.is_null()))
 }
 
 pub fn blocking_claims_by_user(read: &mut Read, subjects: &[String]) -> Result<HashMap<String, Arc<Claim>>> {
     let people = access::users_by_subject(read, subjects)?.into_iter().map(|(subject, user)| (subject, user.role));
     let people: Vec<_> = people.collect();
-    Ok(blocking(read, &people)?.into_iter().map(|claim| (claim.subject.clone(), Arc::new(claim))).collect())
+    let keys: Vec<_> = blocking_unchecked(read, &people)?.iter().map(|claim| claim.key).collect();
+    let shown = load(read, visible(read).filter(among(claims::id, &keys)))?;
+    Ok(shown.into_iter().map(|claim| (claim.subject.clone(), Arc::new(claim))).collect())
 }
 
-/// `logged` is the id of the log row that does it, here and in [`close`].
-pub(super) fn open(tx: &mut Tx, slug: &str, holder: &Actor, logged: &str) -> Result<()> {
+pub(super) fn open_unchecked(tx: &mut Tx, slug: &str, holder: &Actor, log_row_id: &str) -> Result<()> {
     let row = (
         claims::slug.eq(slug),
         claims::assignee_id.eq(&holder.subject),
         claims::assignee_login_snapshot.eq(&holder.login),
         claims::claimed_at.eq(tx.now()),
-        claims::opened_by_transition_id.eq(logged),
+        claims::opened_by_transition_id.eq(log_row_id),
     );
     diesel::insert_into(claims::table).values(row).execute(tx.conn())?;
     Ok(())
@@ -229,15 +242,18 @@ fn open_on<'a>(slug: &'a str) -> _ {
     claims::table.filter(claims::slug.eq(slug)).filter(claims::released_at.is_null())
 }
 
-pub(super) fn close(tx: &mut Tx, slug: &str, reason: CloseReason, logged: &str) -> Result<()> {
-    let stamp =
-        (claims::released_at.eq(tx.now()), claims::close_reason.eq(reason), claims::closed_by_transition_id.eq(logged));
+pub(super) fn close_unchecked(tx: &mut Tx, slug: &str, reason: CloseReason, log_row_id: &str) -> Result<()> {
+    let stamp = (
+        claims::released_at.eq(tx.now()),
+        claims::close_reason.eq(reason),
+        claims::closed_by_transition_id.eq(log_row_id),
+    );
     diesel::update(open_on(slug)).set(stamp).execute(tx.conn())?;
     Ok(())
 }
 
 /// Marks the open claim ready with this form, or without one unmarks it.
-pub(super) fn set_form(tx: &mut Tx, slug: &str, form: Option<&ReadyForm>) -> Result<()> {
+pub(super) fn set_form_unchecked(tx: &mut Tx, slug: &str, form: Option<&ReadyForm>) -> Result<()> {
     let columns = (
         claims::marked_ready_at.eq(form.map(|_| tx.now())),
         claims::mark_ready_checklist.eq(form.and_then(|form| form.checklist).map(Json)),

@@ -23,6 +23,7 @@ const RETIRED_STEP: &str = "awaiting_timestamps";
 
 /// A time at which a delivery entered a bucket.
 #[derive(Debug, Clone, SimpleObject)]
+#[graphql(crate = "crate::base::engine")]
 pub struct BucketEntry {
     /// The bucket.
     bucket: DeliveryBucket,
@@ -31,7 +32,10 @@ pub struct BucketEntry {
 }
 
 /// Replays the log of deliveries that the viewer has been shown. Oldest first.
-pub fn bucket_history_by_delivery(read: &mut Read, slugs: &[String]) -> Result<HashMap<String, Arc<Vec<BucketEntry>>>> {
+pub fn bucket_history_by_delivery_unchecked(
+    read: &mut Read,
+    slugs: &[String],
+) -> Result<HashMap<String, Arc<Vec<BucketEntry>>>> {
     let moves = transitions::table
         .filter(among(transitions::slug, slugs))
         .filter(transitions::result.eq("ok").and(transitions::to_state.ne(RETIRED_STEP)))
@@ -48,8 +52,24 @@ pub fn bucket_history_by_delivery(read: &mut Read, slugs: &[String]) -> Result<H
     Ok(histories.into_iter().map(|(slug, history)| (slug, Arc::new(history))).collect())
 }
 
+/// When each was last aligned, for deliveries that the viewer has been shown.
+pub fn aligned_at_by_delivery_unchecked(read: &mut Read, slugs: &[String]) -> Result<HashMap<String, Timestamp>> {
+    // Before there was a pipeline to call it, an admin moved the state by hand.
+    let was_forced = transitions::event
+        .eq("admin.force_set_state")
+        .and(transitions::from_state.eq(DeliveryState::AwaitingAlignment))
+        .and(transitions::to_state.eq(DeliveryState::AwaitingReview));
+    let alignments = transitions::table
+        .filter(among(transitions::slug, slugs))
+        .filter(transitions::result.eq("ok"))
+        .filter(transitions::event.eq(Event::Aligned.name()).or(was_forced))
+        .order(transitions::seq);
+    Ok(read.all(alignments.select((transitions::slug.assume_not_null(), transitions::ts)))?.into_iter().collect())
+}
+
 /// A maintainer's refusal of work that was marked ready.
 #[derive(Debug, Clone, SimpleObject)]
+#[graphql(crate = "crate::base::engine")]
 pub struct SendBack {
     /// When.
     sent_at: Timestamp,
@@ -87,7 +107,8 @@ pub fn notes_by_claim(read: &mut Read, keys: &[i64]) -> Result<HashMap<i64, Clai
 /// A claim's part of the log lies between the rows that it links to. Imported ones have only their times.
 fn notes(claim: &Claim, log: &[Step]) -> ClaimNotes {
     let place = |link: &Option<String>| log.iter().position(|step| link.as_ref() == Some(&step.id));
-    let (opened, closed) = (place(&claim.opened_by_transition_id), place(&claim.closed_by_transition_id));
+    let opened = place(&claim.opened_by_transition_id);
+    let closed = place(&claim.closed_by_transition_id);
     let is_during = |(index, step): &(usize, &Step)| {
         opened.map_or(step.ts >= claim.claimed_at, |opened| *index > opened)
             && closed.map_or(claim.closed_at.is_none_or(|end| step.ts <= end), |closed| *index < closed)

@@ -2,23 +2,29 @@
 
 use async_graphql::{InputObject, SimpleObject};
 use diesel::prelude::*;
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 use super::{
     ProbeResult, Request, RequestInput,
     intake_source::{Attestations, IntakeSource, Probe},
+    notices,
     problems::Problems,
-    requests::{Filed, RequestKind, RequestStatus},
+    request_queue,
+    requests::{RequestKind, RequestStatus, StoredRequest},
 };
 use crate::{
-    base::{Entity, Error, Id, Result, text},
+    base::{Entity, Error, Id, Result, name_form, text},
     domain::{
         audit::Entry,
+        capability::Capability,
         catalog::{self, Reciter, values},
         db::{Read, Tx, schema::requests},
-        viewer::{Role, Viewer},
+        viewer::Viewer,
     },
 };
+
+const LONGEST_PLAN: usize = 200_000;
+const MOST_DUPLICATE_WARNINGS: usize = 3;
 
 /// New audio to submit. `edits` must give the riwayah and the style, and for a new reciter `nameEn`.
 #[derive(InputObject)]
@@ -37,16 +43,16 @@ pub struct IntakeInput {
 
 /// What submitting an intake returns.
 #[derive(SimpleObject)]
-#[graphql(name = "IntakeSubmitPayload")]
+#[graphql(name = "IntakeSubmitPayload", crate = "crate::base::engine")]
 pub struct Submitted {
     /// The pending request.
     pub request: Request,
-    /// What looks odd but did not stop it, such as missing chapters.
+    /// What looks odd but did not stop it, such as missing chapters, or a new reciter who is probably known.
     warnings: Vec<String>,
 }
 
 pub fn submit_intake(tx: &mut Tx, input: IntakeInput) -> Result<Submitted> {
-    tx.viewer().may_act(Role::Contributor)?;
+    tx.viewer().require(Capability::RequestSubmit)?;
     let mut problems = Problems::default();
     let reciter = reciter_named(tx, &input, &mut problems)?;
     let edits = input.request.edits.clone().unwrap_or_default();
@@ -59,7 +65,7 @@ pub fn submit_intake(tx: &mut Tx, input: IntakeInput) -> Result<Submitted> {
         problems.add(field, "is missing. Give it in `edits`.");
     }
     let mut intake = input.request.draft(tx, input.kind, &mut problems)?;
-    let (source, mut warnings) = input.source.sifted(&mut problems);
+    let (source, mut warnings) = input.source.checked(&mut problems);
     input.attestations.require(&source, &mut problems);
     problems.finish()?;
 
@@ -69,8 +75,12 @@ pub fn submit_intake(tx: &mut Tx, input: IntakeInput) -> Result<Submitted> {
     if has_pending_twin(tx, &intake)? {
         warnings.push("A request for the same recitation is pending already.".into());
     }
-    intake.insert(tx)?;
-    Entry::new("request.intake_submitted").payload(naming(&intake)).append(tx)?;
+    if intake.kind == RequestKind::NewReciter {
+        warnings.extend(duplicate_warnings(tx, &intake)?);
+    }
+    intake.insert_unchecked(tx)?;
+    Entry::new("request.intake_submitted").payload(intake_payload(&intake)).append(tx)?;
+    notices::request_received(tx, &intake, None)?;
     Ok(Submitted { request: Request::shown_to(tx.viewer(), intake), warnings })
 }
 
@@ -91,31 +101,46 @@ fn reciter_named(read: &mut Read, input: &IntakeInput, problems: &mut Problems) 
     Ok(None)
 }
 
-fn has_pending_twin(read: &mut Read, intake: &Filed) -> Result<bool> {
-    let likeness = |intake: &Filed| {
+/// It names only reciters that the sender may see.
+fn duplicate_warnings(read: &mut Read, intake: &StoredRequest) -> Result<Vec<String>> {
+    let edits = intake.edits();
+    let names: Vec<&str> = edits.name_en.iter().chain(&edits.name_ar).map(String::as_str).collect();
+    let warn = |known: &Reciter| {
+        format!(
+            "This may be a duplicate of {} ({}), who is in the catalogue already. If so, submit \
+             EXISTING_RECITER_NEW_COMBO instead.",
+            known.name_en, known.slug
+        )
+    };
+    Ok(catalog::reciters_named_like(read, &names)?.iter().take(MOST_DUPLICATE_WARNINGS).map(warn).collect())
+}
+
+fn has_pending_twin(read: &mut Read, intake: &StoredRequest) -> Result<bool> {
+    let likeness = |intake: &StoredRequest| {
         let edits = intake.edits();
         match intake.kind {
-            RequestKind::NewReciter => (edits.name_en.map(|name| name.to_lowercase()), None, None),
+            RequestKind::NewReciter => (edits.name_en.map(|name| name_form(&name)), None, None),
             _ => (intake.part("reciter_id"), edits.riwayah, edits.style),
         }
     };
     let pending =
         requests::table.filter(requests::status.eq(RequestStatus::Pending).and(requests::kind.eq(intake.kind)));
     let ours = likeness(intake);
-    Ok(read.all(pending.select(Filed::as_select()))?.iter().any(|other| likeness(other) == ours))
+    Ok(read.all(pending.select(StoredRequest::as_select()))?.iter().any(|other| likeness(other) == ours))
 }
 
-fn naming(intake: &Filed) -> Value {
+fn intake_payload(intake: &StoredRequest) -> Value {
     json!({ "request_id": intake.id, "kind": intake.kind, "reciter_id": intake.part::<String>("reciter_id") })
 }
 
-/// Whoever asks.
-pub(super) fn get(read: &mut Read, id: &Id<Request>) -> Result<Filed> {
+/// For a viewer who may act on intakes. One about a delivery that they cannot see is `NOT_FOUND`.
+pub(super) fn get(read: &mut Read, id: &Id<Request>) -> Result<StoredRequest> {
     let key = id.key()?;
-    Filed::find(read, &key)?.ok_or_else(|| Error::not_found(Request::NOUN, key))
+    let query = request_queue::within_audience(read).filter(requests::id.eq(key.clone()));
+    read.one(query.select(StoredRequest::as_select()))?.ok_or_else(|| Error::not_found(Request::NOUN, key))
 }
 
-pub(super) fn ensure_intake(kind: RequestKind, status: RequestStatus, needed: RequestStatus) -> Result<()> {
+fn ensure_intake(kind: RequestKind, status: RequestStatus, needed: RequestStatus) -> Result<()> {
     if kind == RequestKind::ExistingComboEdit {
         return Err(Error::conflict("NOT_AN_INTAKE", "This request is about a delivery. Act on that delivery."));
     }
@@ -126,14 +151,26 @@ pub(super) fn ensure_intake(kind: RequestKind, status: RequestStatus, needed: Re
     Ok(())
 }
 
-/// The rule for accepting, returning and discarding.
+/// It is pending, or accepted and not yet ingested.
+pub(super) fn ensure_open_intake(kind: RequestKind, status: RequestStatus, has_delivery: bool) -> Result<()> {
+    let awaits_ingest = status == RequestStatus::Accepted && !has_delivery;
+    ensure_intake(kind, status, if awaits_ingest { status } else { RequestStatus::Pending })
+}
+
+/// The rule for returning and discarding, which also withdraw an acceptance.
+pub fn may_refuse_intake(viewer: &Viewer, kind: RequestKind, status: RequestStatus, has_delivery: bool) -> Result<()> {
+    viewer.require(Capability::IntakeResolve)?;
+    ensure_open_intake(kind, status, has_delivery)
+}
+
+/// The rule for accepting.
 pub fn may_decide_intake(viewer: &Viewer, kind: RequestKind, status: RequestStatus) -> Result<()> {
-    viewer.may_act(Role::Owner)?;
+    viewer.require(Capability::IntakeResolve)?;
     ensure_intake(kind, status, RequestStatus::Pending)
 }
 
-fn undecided(read: &mut Read, id: &Id<Request>) -> Result<Filed> {
-    read.viewer().may_act(Role::Owner)?;
+fn undecided(read: &mut Read, id: &Id<Request>) -> Result<StoredRequest> {
+    read.viewer().require(Capability::IntakeResolve)?;
     let intake = get(read, id)?;
     may_decide_intake(read.viewer(), intake.kind, intake.status)?;
     Ok(intake)
@@ -141,11 +178,23 @@ fn undecided(read: &mut Read, id: &Id<Request>) -> Result<Filed> {
 
 /// Replaces any earlier probe, and logs nothing.
 pub fn record_probe(tx: &mut Tx, id: &Id<Request>, results: Vec<ProbeResult>) -> Result<Request> {
-    tx.viewer().may_run_pipeline()?;
+    tx.viewer().require(Capability::IntakeProbe)?;
     let mut intake = get(tx, id)?;
     ensure_intake(intake.kind, intake.status, RequestStatus::Pending)?;
     intake.put("probe", Probe::new(tx.now(), results)?);
-    intake.save(tx)?;
+    intake.save_unchecked(tx)?;
+    Ok(Request::shown_to(tx.viewer(), intake))
+}
+
+/// Keeps the pipeline's own notes as they are, and logs nothing.
+pub fn record_plan(tx: &mut Tx, id: &Id<Request>, plan: &Map<String, Value>) -> Result<Request> {
+    tx.viewer().require(Capability::IntakeIngest)?;
+    let mut intake = get(tx, id)?;
+    // A plan goes on changing while the delivery is being aligned, so it is taken after the ingest too.
+    ensure_open_intake(intake.kind, intake.status, false)?;
+    text::bounded_json("plan", plan, LONGEST_PLAN)?;
+    intake.put("plan", plan);
+    intake.save_unchecked(tx)?;
     Ok(Request::shown_to(tx.viewer(), intake))
 }
 
@@ -160,8 +209,8 @@ pub fn accept_intake(tx: &mut Tx, id: &Id<Request>, reciter_slug: Option<&str>) 
         (_, Some(_)) => return Err(Error::invalid("reciterSlug", "is only for a new reciter. Leave it out.")),
         (_, None) => {}
     }
-    intake.resolve(tx, RequestStatus::Accepted, None)?;
-    Entry::new("request.intake_accepted").payload(naming(&intake)).append(tx)?;
+    intake.resolve_unchecked(tx, RequestStatus::Accepted, None)?;
+    Entry::new("request.intake_accepted").payload(intake_payload(&intake)).append(tx)?;
     Ok(Request::shown_to(tx.viewer(), intake))
 }
 
@@ -174,9 +223,12 @@ pub fn discard_intake(tx: &mut Tx, id: &Id<Request>, reason: &str) -> Result<Req
 }
 
 fn reject(tx: &mut Tx, id: &Id<Request>, how: (&'static str, RequestStatus), reason: &str) -> Result<Request> {
-    let mut intake = undecided(tx, id)?;
+    tx.viewer().require(Capability::IntakeResolve)?;
+    let mut intake = get(tx, id)?;
+    may_refuse_intake(tx.viewer(), intake.kind, intake.status, intake.slug.is_some())?;
     let reason = Some(text::required_reason(reason)?);
-    intake.resolve(tx, how.1, reason.clone())?;
-    Entry::new(how.0).reason(reason).payload(json!({ "request_id": intake.id })).append(tx)?;
+    intake.resolve_unchecked(tx, how.1, reason.clone())?;
+    let log_row_id = Entry::new(how.0).reason(reason).payload(json!({ "request_id": intake.id })).append(tx)?;
+    notices::intake_refused(tx, &intake, how.0, &log_row_id)?;
     Ok(Request::shown_to(tx.viewer(), intake))
 }

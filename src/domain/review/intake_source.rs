@@ -25,7 +25,7 @@ stored_enum! {
 
 /// The audio of one chapter.
 #[derive(Debug, Clone, Serialize, Deserialize, SimpleObject, InputObject)]
-#[graphql(input_name = "ChapterLinkInput")]
+#[graphql(input_name = "ChapterLinkInput", crate = "crate::base::engine")]
 pub struct ChapterLink {
     /// 1 to 114.
     chapter: i32,
@@ -35,7 +35,7 @@ pub struct ChapterLink {
 
 /// Where an intake's audio is.
 #[derive(Debug, Clone, Serialize, Deserialize, SimpleObject, InputObject)]
-#[graphql(input_name = "IntakeSourceInput")]
+#[graphql(input_name = "IntakeSourceInput", crate = "crate::base::engine")]
 pub struct IntakeSource {
     /// Which of the other two fields counts.
     method: IntakeMethod,
@@ -44,15 +44,15 @@ pub struct IntakeSource {
     #[graphql(default)]
     links: Vec<ChapterLink>,
     /// For PLAYLIST. Up to 2,048 characters.
-    playlist_url: Option<String>,
+    pub(super) playlist_url: Option<String>,
 }
 
 impl IntakeSource {
     /// The source as it is stored, and the warnings about it.
-    pub(super) fn sifted(self, problems: &mut Problems) -> (Self, Vec<String>) {
+    pub(super) fn checked(self, problems: &mut Problems) -> (Self, Vec<String>) {
         let (links, playlist_url, warnings) = match self.method {
             IntakeMethod::Links => {
-                let links = sift_links(self.links, problems);
+                let links = checked_links(self.links, problems);
                 let warnings = link_warnings(&links);
                 (links, None, warnings)
             }
@@ -80,12 +80,14 @@ fn web_address(typed: &str) -> Option<(String, Url)> {
     is_web.then_some((address, url))
 }
 
-fn sift_links(typed: Vec<ChapterLink>, problems: &mut Problems) -> Vec<ChapterLink> {
+fn checked_links(typed: Vec<ChapterLink>, problems: &mut Problems) -> Vec<ChapterLink> {
     if typed.len() > MOST_LINKS {
         problems.add("links", format!("has more than {MOST_LINKS} entries. Give one for each chapter."));
         return Vec::new();
     }
-    let (mut links, mut unknown, mut malformed) = (Vec::new(), BTreeSet::new(), BTreeSet::new());
+    let mut links = Vec::new();
+    let mut unknown = BTreeSet::new();
+    let mut malformed = BTreeSet::new();
     for ChapterLink { chapter, url } in typed.into_iter().filter(|link| !link.url.trim().is_empty()) {
         match web_address(&url) {
             _ if !CHAPTERS.contains(&chapter) => unknown.extend([chapter]),
@@ -138,7 +140,7 @@ fn ranges(numbers: BTreeSet<i32>) -> String {
 /// What the sender of an intake vouches for.
 #[derive(Debug, Clone, Copy, Default, Serialize, Deserialize, SimpleObject, InputObject)]
 #[serde(default)]
-#[graphql(input_name = "AttestationsInput")]
+#[graphql(input_name = "AttestationsInput", crate = "crate::base::engine")]
 pub struct Attestations {
     /// The audio may be distributed.
     #[graphql(default)]
@@ -170,7 +172,7 @@ impl Attestations {
 
 /// What a pipeline found at one address.
 #[derive(Debug, Clone, Serialize, Deserialize, SimpleObject, InputObject)]
-#[graphql(input_name = "ProbeResultInput")]
+#[graphql(input_name = "ProbeResultInput", crate = "crate::base::engine")]
 pub struct ProbeResult {
     /// 1 to 114. Null for a playlist.
     chapter: Option<i32>,
@@ -184,6 +186,7 @@ pub struct ProbeResult {
 
 /// The latest check of an intake's addresses.
 #[derive(Debug, Clone, Serialize, Deserialize, SimpleObject)]
+#[graphql(crate = "crate::base::engine")]
 pub struct Probe {
     /// When it was recorded.
     at: Timestamp,

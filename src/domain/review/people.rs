@@ -11,6 +11,7 @@ use crate::{
     domain::{
         access::{self, User},
         audit,
+        capability::Capability,
         db::{
             Read,
             schema::{requests, transitions},
@@ -22,6 +23,7 @@ use crate::{
 
 /// What someone has done in all their time here.
 #[derive(Debug, Clone, Default, SimpleObject)]
+#[graphql(crate = "crate::base::engine")]
 pub struct UserStats {
     /// Their requests, by status.
     requests: RequestCounts,
@@ -33,20 +35,23 @@ pub struct UserStats {
     mean_seconds_to_ready: Option<f64>,
 }
 
-/// Empty below maintainer.
+/// Empty without `users.view`.
 pub fn stats_by_user(read: &mut Read, subjects: &[String]) -> Result<HashMap<String, UserStats>> {
-    if !read.viewer().sees(Role::Maintainer) {
+    if !read.viewer().holds(Capability::UsersView) {
         return Ok(HashMap::new());
     }
     let mut stats: HashMap<_, _> = subjects.iter().map(|subject| (subject.clone(), UserStats::default())).collect();
 
     let filed = requests::table.filter(among(requests::requester_id, subjects));
+    let audience = read.viewer().audience().seeing_discarded(true);
+    let filed = filed.filter(audience.admits_delivery(requests::slug));
     let filed = filed.group_by((requests::requester_id, requests::status));
     for (subject, status, count) in read.all(filed.select((requests::requester_id, requests::status, count_star())))? {
         stats.entry(subject).or_default().requests.add(status, count);
     }
 
     let marks = transitions::table.filter(transitions::event.eq(Event::MarkedReady.name()));
+    let marks = marks.filter(audience.admits_delivery(transitions::slug));
     let marks = marks.filter(among(transitions::actor_id, subjects)).group_by(transitions::actor_id);
     for (subject, count) in read.all::<(Option<String>, i64)>(marks.select((transitions::actor_id, count_star())))? {
         stats.entry(subject.unwrap_or_default()).or_default().review_count = count;

@@ -13,7 +13,7 @@ impl Problems {
     }
 
     /// The value, or the default in place of one that was refused.
-    pub fn sift<T: Default>(&mut self, checked: Result<T>) -> T {
+    pub fn or_default<T: Default>(&mut self, checked: Result<T>) -> T {
         checked.unwrap_or_else(|problem| {
             self.0.push(problem);
             T::default()

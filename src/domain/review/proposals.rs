@@ -18,7 +18,7 @@ use crate::{
 
 /// Values for the catalogue. Null leaves a value alone.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, SimpleObject, InputObject)]
-#[graphql(input_name = "ProposedEditsInput")]
+#[graphql(input_name = "ProposedEditsInput", crate = "crate::base::engine")]
 pub struct ProposedEdits {
     /// A riwayah's slug.
     pub riwayah: Option<String>,
@@ -38,18 +38,18 @@ pub struct ProposedEdits {
 
 impl ProposedEdits {
     /// Keeps the values that the catalogue would take.
-    pub(super) fn sifted(self, read: &mut Read, problems: &mut Problems) -> Self {
+    pub(super) fn checked(self, read: &mut Read, problems: &mut Problems) -> Self {
         let riwayah = self.riwayah.map(|slug| known_term::<Riwayah>(read, "riwayah", slug));
         let style = self.style.map(|slug| known_term::<Style>(read, "style", slug));
         let context = self.recording_context.map(|slug| known_term::<RecordingContext>(read, "recordingContext", slug));
         Self {
-            riwayah: problems.sift(riwayah.transpose()),
-            style: problems.sift(style.transpose()),
-            name_en: problems.sift(self.name_en.map(|name| values::name("nameEn", &name)).transpose()),
-            name_ar: problems.sift(values::name_ar(self.name_ar)),
-            country: problems.sift(values::country(self.country)),
-            recording_context: problems.sift(context.transpose()),
-            recording_year: problems.sift(values::recording_year(self.recording_year, read.now())),
+            riwayah: problems.or_default(riwayah.transpose()),
+            style: problems.or_default(style.transpose()),
+            name_en: problems.or_default(self.name_en.map(|name| values::name("nameEn", &name)).transpose()),
+            name_ar: problems.or_default(values::name_ar(self.name_ar)),
+            country: problems.or_default(values::country(self.country)),
+            recording_context: problems.or_default(context.transpose()),
+            recording_year: problems.or_default(values::recording_year(self.recording_year, read.now())),
         }
     }
 
@@ -88,7 +88,7 @@ impl ProposedEdits {
     /// that one is logged and skipped, and the others apply.
     pub(super) fn apply(self, tx: &mut Tx, delivery: &Delivery) -> Result<()> {
         let mut problems = Problems::default();
-        let edits = self.sifted(tx, &mut problems);
+        let edits = self.checked(tx, &mut problems);
         match problems.finish() {
             Err(skipped) if skipped.code == Code::Invalid => {
                 Entry::new("request.edits_skipped").about(&delivery.slug).reason(Some(skipped.message)).append(tx)?;

@@ -1,106 +1,120 @@
 //! Publishing, the timestamp jobs that lead to it, and reopening what was published.
 
 use diesel::prelude::*;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::{
-    Event, Revision, Standing,
+    Event, ReviewContext, Revision,
     claims::{self, CloseReason},
-    lifecycle::{credited, no_payload},
-    standing::{permit, standing},
+    context::{authorize, load_context},
+    jobs::{self, JobOutcome},
+    lifecycle::{as_system_if_pipeline, no_payload},
 };
 use crate::{
     base::{Error, Id, Json, Result, text},
     domain::{
         catalog::{Delivery, DeliveryState},
-        db::{
-            Read, Tx,
-            schema::{delivery_states, transitions},
-            sql::among,
-        },
+        db::{Read, Tx, schema::delivery_states},
+        releases::NewTimestamps,
     },
 };
 
 pub fn publish(tx: &mut Tx, id: &Id<Delivery>, job: Option<&str>) -> Result<Delivery> {
-    let standing = permit(tx, id, Event::Published)?;
-    release(tx, &standing, text::optional("jobId", job, text::NAME)?.as_deref())?;
-    standing.afterwards(tx)
+    let context = authorize(tx, id, Event::Published)?;
+    let job = text::optional("jobId", job, text::NAME)?;
+    if let Some(job) = &job
+        && jobs::is_outdated_unchecked(tx, context.slug(), job)?
+    {
+        let message = "That job was recorded before this review was marked ready. Launch another.";
+        return Err(Error::conflict("OUTDATED_JOB", message));
+    }
+    publish_and_close_claim(tx, &context, job.as_deref(), &[])?;
+    context.reload_delivery(tx)
 }
 
 /// Notes a job that was launched. It logs nothing.
 pub fn record_job(tx: &mut Tx, id: &Id<Delivery>, job: &str) -> Result<Delivery> {
-    let (standing, job) = job_on(tx, id, job)?;
-    if standing.delivery.current_state() == DeliveryState::Catalogued {
-        let message = format!("\"{}\" is CATALOGUED, so it has no jobs. Request it first.", standing.slug());
+    let (context, job) = context_for_job(tx, id, job)?;
+    if context.delivery.current_state() == DeliveryState::Catalogued {
+        let message = format!("\"{}\" is CATALOGUED, so it has no jobs. Request it first.", context.slug());
         return Err(Error::conflict("WRONG_STATE", message).with("state", "CATALOGUED"));
     }
-    add_job(tx, standing.slug(), &job)?;
-    standing.afterwards(tx)
+    jobs::add_unchecked(tx, context.slug(), &job)?;
+    context.reload_delivery(tx)
 }
 
-/// A job's success publishes a marked delivery and regenerates a published one. Anything else, and a
-/// repeat, changes nothing.
-pub fn complete_job(tx: &mut Tx, id: &Id<Delivery>, job: &str) -> Result<Delivery> {
-    let (standing, job) = job_on(tx, id, job)?;
-    if has_completed(tx, standing.slug(), &job)? {
-        return Ok(standing.delivery);
-    }
-    if standing.allows(Event::Published) {
-        release(tx, &standing, Some(&job))?;
-    } else if standing.allows(Event::Regenerated) {
-        credited(tx, |tx| standing.advance(tx, Event::Regenerated, None, json!({ "job_id": job })))?;
-        add_job(tx, standing.slug(), &job)?;
-    }
-    standing.afterwards(tx)
+/// A job's success publishes a marked delivery and regenerates a published one. Anything else changes nothing.
+pub fn complete_job(
+    tx: &mut Tx,
+    id: &Id<Delivery>,
+    job: &str,
+    chapters: Option<Vec<i32>>,
+) -> Result<(Delivery, JobOutcome)> {
+    let (context, job) = context_for_job(tx, id, job)?;
+    let chapters = NewTimestamps::checked_chapters("affectedChapters", chapters)?;
+    let outcome = if jobs::has_succeeded_unchecked(tx, context.slug(), &job)? {
+        JobOutcome::Repeat
+    } else if jobs::is_outdated_unchecked(tx, context.slug(), &job)? {
+        JobOutcome::Outdated
+    } else if context.allows(Event::Published) {
+        publish_and_close_claim(tx, &context, Some(&job), &chapters)?;
+        JobOutcome::Published
+    } else if context.allows(Event::Regenerated) {
+        record_timestamps(tx, &context, Event::Regenerated, Some(&job), &chapters)?;
+        JobOutcome::Regenerated
+    } else {
+        JobOutcome::NotReady
+    };
+    Ok((context.reload_delivery(tx)?, outcome))
 }
 
 pub fn unpublish(tx: &mut Tx, id: &Id<Delivery>, reason: &str) -> Result<Delivery> {
-    let standing = permit(tx, id, Event::Unpublished)?;
-    standing.advance(tx, Event::Unpublished, Some(text::required_reason(reason)?), no_payload())?;
-    set_revision(tx, standing.slug(), None)?;
-    standing.afterwards(tx)
+    let context = authorize(tx, id, Event::Unpublished)?;
+    context.record_event(tx, Event::Unpublished, Some(text::required_reason(reason)?), no_payload())?;
+    set_revision(tx, context.slug(), None)?;
+    context.reload_delivery(tx)
 }
 
 pub fn unlock(tx: &mut Tx, id: &Id<Delivery>, reason: Option<&str>) -> Result<Delivery> {
-    let standing = permit(tx, id, Event::Unlocked)?;
-    standing.advance(tx, Event::Unlocked, text::optional_reason(reason)?, no_payload())?;
+    let context = authorize(tx, id, Event::Unlocked)?;
+    context.record_event(tx, Event::Unlocked, text::optional_reason(reason)?, no_payload())?;
     let revision = Revision {
         unlocked_from_state: DeliveryState::Released,
         unlocked_at: tx.now(),
         unlocked_by_hf_id: tx.viewer().subject(),
         original_assignee_hf_id: None,
     };
-    set_revision(tx, standing.slug(), Some(revision))?;
-    standing.afterwards(tx)
+    set_revision(tx, context.slug(), Some(revision))?;
+    context.reload_delivery(tx)
 }
 
-fn job_on(read: &mut Read, id: &Id<Delivery>, job: &str) -> Result<(Standing, String)> {
+fn context_for_job(read: &mut Read, id: &Id<Delivery>, job: &str) -> Result<(ReviewContext, String)> {
     read.viewer().may_run_pipeline()?;
-    Ok((standing(read, &id.key()?)?, text::required("jobId", job, text::NAME)?))
+    Ok((load_context(read, &id.key()?)?, text::required("jobId", job, text::NAME)?))
 }
 
-fn release(tx: &mut Tx, standing: &Standing, job: Option<&str>) -> Result<()> {
-    let logged = credited(tx, |tx| standing.advance(tx, Event::Published, None, json!({ "job_id": job })))?;
-    claims::close(tx, standing.slug(), CloseReason::Published, &logged)?;
-    set_revision(tx, standing.slug(), None)?;
-    job.map_or(Ok(()), |job| add_job(tx, standing.slug(), job))
+fn publish_and_close_claim(tx: &mut Tx, context: &ReviewContext, job: Option<&str>, chapters: &[i32]) -> Result<()> {
+    let log_row_id = record_timestamps(tx, context, Event::Published, job, chapters)?;
+    claims::close_unchecked(tx, context.slug(), CloseReason::Published, &log_row_id)?;
+    set_revision(tx, context.slug(), None)
 }
 
-fn has_completed(read: &mut Read, slug: &str, job: &str) -> Result<bool> {
-    let completions = transitions::table
-        .filter(transitions::slug.eq(slug))
-        .filter(among(transitions::event, &[Event::Published.name(), Event::Regenerated.name()]));
-    Ok(read.all::<Json<Value>>(completions.select(transitions::payload))?.iter().any(|row| row.0["job_id"] == job))
-}
-
-fn add_job(tx: &mut Tx, slug: &str, job: &str) -> Result<()> {
-    let row = delivery_states::table.find(slug);
-    let Json(mut jobs): Json<Vec<String>> = tx.value(row.select(delivery_states::timestamps_job_ids))?;
-    if !jobs.iter().any(|known| known == job) {
-        jobs.push(job.to_owned());
-        diesel::update(row).set(delivery_states::timestamps_job_ids.eq(Json(jobs))).execute(tx.conn())?;
+/// Logs the event and gives the ledger its row. Returns the log row's id, which is the version where no job is named.
+fn record_timestamps(
+    tx: &mut Tx,
+    context: &ReviewContext,
+    event: Event,
+    job: Option<&str>,
+    chapters: &[i32],
+) -> Result<String> {
+    let log_row_id = as_system_if_pipeline(tx, |tx| context.record_event(tx, event, None, json!({ "job_id": job })))?;
+    let timestamps =
+        NewTimestamps { version: job.unwrap_or(&log_row_id), job_id: job, produced_at: tx.now(), chapters };
+    timestamps.record_unchecked(tx, context.slug())?;
+    if let Some(job) = job {
+        jobs::note_success_unchecked(tx, context.slug(), job)?;
     }
-    Ok(())
+    Ok(log_row_id)
 }
 
 fn set_revision(tx: &mut Tx, slug: &str, revision: Option<Revision>) -> Result<()> {

@@ -2,22 +2,24 @@
 
 use std::{cmp::Reverse, collections::HashMap, sync::Arc};
 
-use async_graphql::{InputObject, SimpleObject};
+use async_graphql::{InputObject, Json, SimpleObject};
 use diesel::{dsl::count_star, prelude::*, sqlite::Sqlite};
+use serde_json::Value;
 
 use super::{
     intake_source::{Attestations, IntakeSource, Probe},
     proposals::ProposedEdits,
-    requests::{Filed, RequestKind, RequestStatus},
+    requests::{RequestKind, RequestStatus, StoredRequest},
 };
 use crate::{
     base::{Entity, Page, PageRequest, Result, Timestamp},
     domain::{
         audit::FieldChange,
+        capability::Capability,
         catalog::{self, Delivery, Reciter},
         db::{
             Read,
-            schema::requests,
+            schema::{deliveries, reciters, requests},
             sql::{among, grouped},
         },
         viewer::{Role, Viewer},
@@ -26,7 +28,7 @@ use crate::{
 
 /// A request for an alignment or for new audio. Its requester, maintainers, owners and pipelines can see it.
 #[derive(Debug, Clone, SimpleObject)]
-#[graphql(complex)]
+#[graphql(complex, crate = "crate::base::engine")]
 pub struct Request {
     #[graphql(skip)]
     pub key: String,
@@ -34,7 +36,8 @@ pub struct Request {
     pub kind: RequestKind,
     /// Where it stands.
     pub status: RequestStatus,
-    #[graphql(skip)]
+    /// The slug of the delivery that it is about, also once that is discarded. Null for an intake until it is ingested.
+    #[graphql(name = "deliverySlug")]
     pub slug: Option<String>,
     /// For an intake, the slug that its reciter has or will have. Null until a new reciter is accepted.
     reciter_slug: Option<String>,
@@ -52,6 +55,8 @@ pub struct Request {
     attestations: Option<Attestations>,
     /// The latest check of its addresses. Null if there was none.
     probe: Option<Probe>,
+    /// The pipeline's own notes on an intake. Null if there are none, and for everyone but pipelines and owners.
+    plan: Option<Json<Value>>,
     /// When it was decided. Null while it is pending.
     pub resolved_at: Option<Timestamp>,
     /// Why it was returned or discarded.
@@ -74,45 +79,55 @@ impl Entity for Request {
 
 impl Request {
     /// The only way to make one, so that none holds what its viewer may not know.
-    pub(super) fn shown_to(viewer: &Viewer, filed: Filed) -> Self {
-        let is_owner = viewer.sees(Role::Owner);
+    pub(super) fn shown_to(viewer: &Viewer, stored: StoredRequest) -> Self {
+        let sees_people = viewer.holds(Capability::IdentitySeeActor);
         Self {
-            reciter_slug: filed.part("reciter_id"),
-            edits: filed.edits(),
-            source: filed.part("source"),
-            attestations: filed.part("attestations"),
-            probe: filed.part("probe"),
-            requester_role: filed.requester().role,
-            resolver_role: filed.resolver_role().filter(|_| viewer.sees(Role::Maintainer)),
-            requester_subject: Some(filed.requester_id).filter(|subject| is_owner || viewer.is(subject)),
-            resolver_subject: filed.resolved_by_id.filter(|_| is_owner),
-            key: filed.id,
-            kind: filed.kind,
-            status: filed.status,
-            slug: filed.slug,
-            submitted_at: filed.submitted_at,
-            comments: filed.comments,
-            auto_claim: filed.auto_claim,
-            resolved_at: filed.resolved_at,
-            resolution_reason: filed.resolution_reason,
+            reciter_slug: stored.part("reciter_id"),
+            edits: stored.edits(),
+            source: stored.part("source"),
+            attestations: stored.part("attestations"),
+            probe: stored.part("probe"),
+            plan: stored.part("plan").filter(|_| viewer.reads_with(Capability::IntakeIngest)).map(Json),
+            requester_role: stored.requester().role,
+            resolver_role: stored
+                .resolver_role()
+                .filter(|_| viewer.holds(Capability::RequestReview) && !viewer.is_pipeline()),
+            requester_subject: Some(stored.requester_id).filter(|subject| sees_people || viewer.is(subject)),
+            resolver_subject: stored.resolved_by_id.filter(|_| sees_people),
+            key: stored.id,
+            kind: stored.kind,
+            status: stored.status,
+            slug: stored.slug,
+            submitted_at: stored.submitted_at,
+            comments: stored.comments,
+            auto_claim: stored.auto_claim,
+            resolved_at: stored.resolved_at,
+            resolution_reason: stored.resolution_reason,
         }
     }
 }
 
 type Requests = requests::BoxedQuery<'static, Sqlite>;
 
+/// All but those about a delivery that does not exist for the viewer. A discard leaves a request in sight.
+pub(super) fn within_audience(read: &Read) -> Requests {
+    let audience = read.viewer().audience().seeing_discarded(true);
+    requests::table.into_boxed().filter(audience.admits_delivery(requests::slug))
+}
+
 /// The requests that the viewer may see.
 fn visible(read: &Read) -> Requests {
-    let (viewer, all) = (read.viewer(), requests::table.into_boxed());
-    if viewer.sees_pipeline_work() {
-        return all;
+    let viewer = read.viewer();
+    if viewer.holds(Capability::RequestReview) {
+        return within_audience(read);
     }
-    all.filter(requests::requester_id.nullable().eq(viewer.subject().filter(|subject| viewer.is(subject))))
+    within_audience(read)
+        .filter(requests::requester_id.nullable().eq(viewer.subject().filter(|subject| viewer.is(subject))))
 }
 
 fn load(read: &mut Read, query: Requests) -> Result<Vec<Request>> {
-    let found = read.all(query.select(Filed::as_select()))?;
-    Ok(found.into_iter().map(|filed| Request::shown_to(read.viewer(), filed)).collect())
+    let found = read.all(query.select(StoredRequest::as_select()))?;
+    Ok(found.into_iter().map(|stored| Request::shown_to(read.viewer(), stored)).collect())
 }
 
 pub fn request(read: &mut Read, key: &str) -> Result<Option<Request>> {
@@ -129,9 +144,9 @@ pub fn pending_requests_by_delivery(read: &mut Read, slugs: &[String]) -> Result
 }
 
 pub fn requests_by_user(read: &mut Read, subjects: &[String]) -> Result<HashMap<String, Arc<Vec<Request>>>> {
-    let theirs = visible(read).filter(among(requests::requester_id, subjects)).select(Filed::as_select());
-    let found = grouped(read.all(theirs)?, |filed: &Filed| filed.requester_id.clone());
-    let shown = |filed: &Filed| Request::shown_to(read.viewer(), filed.clone());
+    let theirs = visible(read).filter(among(requests::requester_id, subjects)).select(StoredRequest::as_select());
+    let found = grouped(read.all(theirs)?, |stored: &StoredRequest| stored.requester_id.clone());
+    let shown = |stored: &StoredRequest| Request::shown_to(read.viewer(), stored.clone());
     Ok(found.into_iter().map(|(subject, theirs)| (subject, Arc::new(theirs.iter().map(shown).collect()))).collect())
 }
 
@@ -148,13 +163,9 @@ pub struct RequestFilter {
     pub awaiting_ingest: Option<bool>,
 }
 
-fn may_read_queue(viewer: &Viewer) -> Result<()> {
-    if viewer.sees_pipeline_work() { Ok(()) } else { viewer.may_read(Role::Maintainer).map(drop) }
-}
-
 /// A page of the queue, and how long the queue is: pending ones oldest first, then the latest resolved first.
 pub fn requests(read: &mut Read, filter: RequestFilter, page: &PageRequest) -> Result<(Page<Request>, usize)> {
-    may_read_queue(read.viewer())?;
+    read.viewer().require(Capability::RequestReview)?;
     let mut query = visible(read);
     if let Some(status) = filter.status {
         query = query.filter(requests::status.eq(status));
@@ -181,6 +192,7 @@ pub fn requests(read: &mut Read, filter: RequestFilter, page: &PageRequest) -> R
 
 /// How many requests have each status.
 #[derive(Debug, Clone, Copy, Default, SimpleObject)]
+#[graphql(crate = "crate::base::engine")]
 pub struct RequestCounts {
     /// Not decided yet.
     pending: i64,
@@ -207,14 +219,22 @@ impl RequestCounts {
 }
 
 pub fn request_counts(read: &mut Read) -> Result<RequestCounts> {
-    may_read_queue(read.viewer())?;
+    read.viewer().require(Capability::RequestReview)?;
     let mut counts = RequestCounts::default();
-    for (status, count) in
-        read.all(requests::table.group_by(requests::status).select((requests::status, count_star())))?
-    {
+    let counted = requests::table.filter(read.viewer().audience().admits_delivery(requests::slug));
+    for (status, count) in read.all(counted.group_by(requests::status).select((requests::status, count_star())))? {
         counts.add(status, count);
     }
     Ok(counts)
+}
+
+/// The name of the reciter of each of these deliveries, which the viewer knows from requests that they can see.
+pub fn reciter_names_by_requested_delivery_unchecked(
+    read: &mut Read,
+    slugs: &[String],
+) -> Result<HashMap<String, String>> {
+    let named = deliveries::table.inner_join(reciters::table).filter(among(deliveries::slug, slugs));
+    Ok(read.all(named.select((deliveries::slug, reciters::name_en)))?.into_iter().collect())
 }
 
 /// What a request means for today's catalogue, as far as the viewer can see that.
@@ -234,9 +254,11 @@ pub fn impact_by_request(read: &mut Read, keys: &[String]) -> Result<HashMap<Str
         delivery_of(request).map(|delivery| delivery.reciter_slug.clone()).or_else(|| request.reciter_slug.clone())
     };
     let named: Vec<_> = requests.iter().filter_map(reciter_of).collect();
-    let (reciters, theirs) = (catalog::reciters_by_slug(read, &named)?, catalog::deliveries_by_reciter(read, &named)?);
+    let reciters = catalog::reciters_by_slug(read, &named)?;
+    let theirs = catalog::deliveries_by_reciter(read, &named)?;
     let impact = |request: &Request| {
-        let (delivery, slug) = (delivery_of(request), reciter_of(request).unwrap_or_default());
+        let delivery = delivery_of(request);
+        let slug = reciter_of(request).unwrap_or_default();
         let reciter = reciters.get(&slug).cloned();
         let clash = theirs.get(&slug).and_then(|theirs| request.edits.clash(delivery, theirs));
         let changes = request.edits.against(reciter.as_deref(), delivery);

@@ -2,9 +2,11 @@
 
 use async_graphql::SimpleObject;
 
+use super::cleanup::CleanupStatus;
 use crate::{
     base::{Error, Result, text::in_schema},
     domain::{
+        capability::Capability,
         catalog::{Delivery, DeliveryState, Visibility},
         viewer::{Role, Viewer},
     },
@@ -47,13 +49,20 @@ pub enum Event {
     ForceUnclaimed,
     #[strum(serialize = "claim.reassigned")]
     Reassigned,
+    /// A forced release by automation.
+    #[strum(serialize = "claim.force_released")]
+    Expired,
+    #[strum(serialize = "reciter.content_discarded")]
+    ContentDiscarded,
 }
 
 #[derive(Clone, Copy)]
 enum Who {
-    AtLeast(Role),
-    /// A pipeline token, or a person of at least this role.
-    PipelineOr(Role),
+    Holding(Capability),
+    /// Anyone who is signed in, so that no override can trap a person in a claim.
+    SignedIn,
+    /// An owner, or an owner's pipeline token.
+    Pipeline,
 }
 
 #[derive(Clone, Copy)]
@@ -66,6 +75,13 @@ enum Need {
     Holder,
     Marked,
     Unmarked,
+    /// The site does not require a service to vouch for this viewer's checklist, or one does.
+    Vouched,
+    /// It has been aligned, and so has files.
+    HasContent,
+    /// It is public, or has had its content discarded before.
+    Purgeable,
+    CleanupFinished,
 }
 
 /// The state before and after (`None` for any, and the same), who may, and what else must hold.
@@ -74,25 +90,27 @@ struct Rule(Option<DeliveryState>, Option<DeliveryState>, Who, &'static [Need]);
 impl Event {
     #[rustfmt::skip]
     fn rule(self) -> Rule {
-        use {DeliveryState::*, Need::*, Role::*, Who::*};
+        use {Capability::*, DeliveryState::*, Need::*, Who::*};
         match self {
-            Self::Requested        => Rule(Some(Catalogued),        Some(AwaitingAlignment), AtLeast(Contributor),   &[Public, NothingPending]),
-            Self::RequestReturned  => Rule(Some(AwaitingAlignment), Some(Catalogued),        AtLeast(Owner),         &[]),
-            Self::RequestDiscarded => Rule(Some(AwaitingAlignment), Some(Catalogued),        AtLeast(Owner),         &[]),
-            Self::Aligned          => Rule(Some(AwaitingAlignment), Some(AwaitingReview),    PipelineOr(Owner),      &[]),
-            Self::Claimed          => Rule(Some(AwaitingReview),    Some(UnderReview),       AtLeast(Contributor),   &[Public, NoOtherClaim]),
-            Self::Unclaimed        => Rule(Some(UnderReview),       Some(AwaitingReview),    AtLeast(Contributor),   &[Holder, Unmarked]),
-            Self::MarkedReady      => Rule(Some(UnderReview),       None,                    AtLeast(Contributor),   &[Holder, Public, Unmarked]),
-            Self::UnmarkedReady    => Rule(Some(UnderReview),       None,                    AtLeast(Contributor),   &[Holder, Marked]),
-            Self::SentBack         => Rule(Some(UnderReview),       None,                    AtLeast(Maintainer),    &[Marked]),
-            Self::ForceUnclaimed   => Rule(Some(UnderReview),       Some(AwaitingReview),    AtLeast(Owner),         &[]),
-            Self::Reassigned       => Rule(Some(UnderReview),       None,                    AtLeast(Owner),         &[]),
-            Self::Published        => Rule(Some(UnderReview),       Some(Released),          PipelineOr(Maintainer), &[Public, Marked]),
-            Self::Regenerated      => Rule(Some(Released),          None,                    PipelineOr(Owner),      &[]),
-            Self::Unpublished      => Rule(Some(Released),          Some(AwaitingReview),    AtLeast(Maintainer),    &[]),
-            Self::Unlocked         => Rule(Some(Released),          Some(AwaitingReview),    AtLeast(Maintainer),    &[]),
-            Self::Discarded        => Rule(None,                    None,                    AtLeast(Maintainer),    &[Public]),
-            Self::Undiscarded      => Rule(None,                    None,                    AtLeast(Owner),         &[Hidden]),
+            Self::Requested        => Rule(Some(Catalogued),        Some(AwaitingAlignment), Holding(RequestSubmit),            &[Public, NothingPending]),
+            Self::RequestReturned  => Rule(Some(AwaitingAlignment), Some(Catalogued),        Holding(RequestRejectSoft),        &[]),
+            Self::RequestDiscarded => Rule(Some(AwaitingAlignment), Some(Catalogued),        Holding(RequestRejectHard),        &[]),
+            Self::Aligned          => Rule(Some(AwaitingAlignment), Some(AwaitingReview),    Pipeline,                          &[]),
+            Self::Claimed          => Rule(Some(AwaitingReview),    Some(UnderReview),       Holding(ClaimAcquire),             &[Public, NoOtherClaim]),
+            Self::Unclaimed        => Rule(Some(UnderReview),       Some(AwaitingReview),    SignedIn,                          &[Holder, Unmarked]),
+            Self::MarkedReady      => Rule(Some(UnderReview),       None,                    Holding(ClaimMarkReady),           &[Holder, Public, Unmarked, Vouched]),
+            Self::UnmarkedReady    => Rule(Some(UnderReview),       None,                    Holding(ClaimUnmarkReady),         &[Holder, Marked]),
+            Self::SentBack         => Rule(Some(UnderReview),       None,                    Holding(ReviewSendBack),           &[Marked]),
+            Self::ForceUnclaimed   => Rule(Some(UnderReview),       Some(AwaitingReview),    Holding(ClaimForceRelease),        &[]),
+            Self::Reassigned       => Rule(Some(UnderReview),       None,                    Holding(ClaimReassign),            &[]),
+            Self::Published        => Rule(Some(UnderReview),       Some(Released),          Holding(ReciterPublish),           &[Public, Marked]),
+            Self::Regenerated      => Rule(Some(Released),          None,                    Pipeline,                          &[]),
+            Self::Unpublished      => Rule(Some(Released),          Some(AwaitingReview),    Holding(ReciterUnpublish),         &[]),
+            Self::Unlocked         => Rule(Some(Released),          Some(AwaitingReview),    Holding(ReciterUnlockForRevision), &[]),
+            Self::Discarded        => Rule(None,                    None,                    Holding(ReciterDiscard),           &[Public]),
+            Self::Undiscarded      => Rule(None,                    None,                    Holding(ReciterUndiscard),         &[Hidden, CleanupFinished]),
+            Self::Expired          => Rule(Some(UnderReview),       Some(AwaitingReview),    Pipeline,                          &[Unmarked]),
+            Self::ContentDiscarded => Rule(None,                    Some(Catalogued),        Holding(ReciterDiscardContent),    &[Purgeable, HasContent]),
         }
     }
 
@@ -101,58 +119,68 @@ impl Event {
     }
 
     /// The part of the rule that does not depend on a delivery.
-    pub(super) fn admits(self, viewer: &Viewer) -> Result<()> {
+    pub(super) fn check_caller(self, viewer: &Viewer) -> Result<()> {
         match self.rule().2 {
-            Who::AtLeast(role) => viewer.may_act(role),
-            Who::PipelineOr(role) => viewer.may_act(role).or_else(|refusal| viewer.may_run_pipeline().or(Err(refusal))),
+            Who::Holding(capability) => viewer.require(capability),
+            Who::SignedIn => viewer.may_act(Role::Contributor).map(drop),
+            Who::Pipeline => viewer.may_run_pipeline().map(drop),
         }
-        .map(drop)
     }
 
-    pub(super) fn leads_from(self, state: DeliveryState) -> DeliveryState {
+    pub(super) fn next_state(self, state: DeliveryState) -> DeliveryState {
         self.rule().1.unwrap_or(state)
     }
 }
 
 /// The open claim on a delivery.
-pub(super) struct Hold {
+#[derive(Clone)]
+pub(super) struct OpenClaim {
     pub subject: String,
     pub is_marked: bool,
 }
 
 /// The claim that keeps someone from taking another.
 #[derive(Clone)]
-pub(super) struct Blocker {
+pub(super) struct BlockingClaim {
     pub slug: String,
     pub reciter_name: String,
 }
 
 /// All that the rules need to know of one delivery and one viewer.
-pub struct Standing {
+#[derive(Clone)]
+pub struct ReviewContext {
     pub(super) viewer: Viewer,
     pub(super) delivery: Delivery,
     pub(super) reciter_name: String,
-    pub(super) hold: Option<Hold>,
+    pub(super) open_claim: Option<OpenClaim>,
     pub(super) has_pending_request: bool,
-    pub(super) blocker: Option<Blocker>,
+    pub(super) blocking_claim: Option<BlockingClaim>,
+    pub(super) needs_voucher: bool,
+    /// Loaded for a discarded delivery only.
+    pub(super) cleanup: Option<CleanupStatus>,
 }
 
-impl Standing {
+impl ReviewContext {
     pub fn allows(&self, event: Event) -> bool {
         self.check(event).is_ok()
+    }
+
+    /// The same, when a trusted service vouches for the viewer's checklist.
+    pub fn vouched_for(&self) -> Self {
+        Self { needs_voucher: false, ..self.clone() }
     }
 
     /// Whether the viewer may save segments, which are kept elsewhere.
     pub fn allows_editing(&self) -> bool {
         let is_open = self.delivery.current_state() == DeliveryState::UnderReview && self.meets(Need::Unmarked);
-        let is = |role| self.viewer.may_act(role).is_ok();
-        let is_theirs = is(Role::Maintainer) || (is(Role::Contributor) && self.meets(Need::Holder));
-        self.meets(Need::Public) && (is(Role::Owner) || (is_open && is_theirs))
+        let is_theirs = self.viewer.holds(Capability::SegmentEditAsAdmin)
+            || (self.viewer.holds(Capability::SegmentEdit) && self.meets(Need::Holder));
+        self.meets(Need::Public) && (self.viewer.may_act(Role::Owner).is_ok() || (is_open && is_theirs))
     }
 
     /// Needs are checked in their order, so that only a holder learns from a refusal whether a claim is marked.
     pub(super) fn check(&self, event: Event) -> Result<()> {
-        event.admits(&self.viewer)?;
+        event.check_caller(&self.viewer)?;
         let Rule(from, _, _, needs) = event.rule();
         if let Some(from) = from.filter(|from| *from != self.delivery.current_state()) {
             return Err(self.wrong_state(event, from));
@@ -165,37 +193,63 @@ impl Standing {
             Need::Public => self.delivery.current_visibility() == Visibility::Public,
             Need::Hidden => !self.meets(Need::Public),
             Need::NothingPending => !self.has_pending_request,
-            Need::NoOtherClaim => self.blocker.is_none(),
-            Need::Holder => self.hold.as_ref().is_some_and(|hold| self.viewer.is(&hold.subject)),
-            Need::Marked => self.hold.as_ref().is_some_and(|hold| hold.is_marked),
+            Need::NoOtherClaim => self.blocking_claim.is_none(),
+            Need::Holder => self.is_held_by_viewer(),
+            Need::Marked => self.open_claim.as_ref().is_some_and(|open_claim| open_claim.is_marked),
             Need::Unmarked => !self.meets(Need::Marked),
+            Need::Vouched => !self.needs_voucher,
+            Need::HasContent => self.delivery.current_state() >= DeliveryState::AwaitingReview,
+            Need::Purgeable => self.meets(Need::Public) || self.cleanup.is_some(),
+            Need::CleanupFinished => !self.cleanup.is_some_and(CleanupStatus::is_unfinished),
         }
     }
 
     fn unmet(&self, need: Need) -> Error {
         let conflict = |reason, problem| Error::conflict(reason, format!("\"{}\" {problem}", self.delivery.slug));
         match need {
-            Need::Public => conflict("DISCARDED", "is discarded. An owner can undiscard it."),
+            Need::Public | Need::Purgeable => conflict("DISCARDED", "is discarded. An owner can undiscard it."),
             Need::Hidden => conflict("NOT_DISCARDED", "is not discarded, so there is nothing to undo."),
             Need::NothingPending => {
                 conflict("ALREADY_REQUESTED", "has been requested already. Wait for its alignment.")
             }
-            Need::NoOtherClaim => self.blocker.iter().fold(conflict("OTHER_ACTIVE_CLAIM", ""), |error, blocker| {
-                let (slug, held, wanted) = (&blocker.slug, &blocker.reciter_name, &self.reciter_name);
-                let message =
-                    format!("You are reviewing {held} (\"{slug}\"). Mark it ready or unclaim it to take {wanted}.");
-                Error { message, ..error }.with("blockingSlug", slug.as_str())
-            }),
+            Need::NoOtherClaim => {
+                self.blocking_claim.iter().fold(conflict("OTHER_ACTIVE_CLAIM", ""), |error, blocking_claim| {
+                    let slug = &blocking_claim.slug;
+                    let held = &blocking_claim.reciter_name;
+                    let wanted = &self.reciter_name;
+                    let message =
+                        format!("You are reviewing {held} (\"{slug}\"). Mark it ready or unclaim it to take {wanted}.");
+                    Error { message, ..error }.with("blockingSlug", slug.as_str())
+                })
+            }
             Need::Holder => Error::forbidden("Only the person who holds its claim may do this."),
             Need::Marked => conflict("NOT_MARKED_READY", "is not marked ready. Its reviewer must mark it first."),
             Need::Unmarked => conflict("MARKED_READY", "is marked ready. Unmark it first."),
+            Need::Vouched => {
+                conflict("VOUCHER_REQUIRED", "must be marked ready through the editor, which checks its segments.")
+            }
+            Need::HasContent => {
+                conflict("WRONG_STATE", "has not been aligned, so it has no content. Use deliveryDiscard.")
+                    .with("state", in_schema(self.delivery.current_state()))
+            }
+            Need::CleanupFinished => {
+                conflict("CLEANUP_UNFINISHED", "still has files to be deleted. Wait for its clean-up.")
+            }
         }
     }
 
+    fn is_held_by_viewer(&self) -> bool {
+        self.open_claim.as_ref().is_some_and(|open_claim| self.viewer.is(&open_claim.subject))
+    }
+
     fn wrong_state(&self, event: Event, needed: DeliveryState) -> Error {
-        let (slug, state) = (&self.delivery.slug, self.delivery.current_state());
+        let slug = &self.delivery.slug;
+        let state = self.delivery.current_state();
         let error = match (event, state) {
             (Event::Requested, DeliveryState::AwaitingAlignment) => self.unmet(Need::NothingPending),
+            (Event::Claimed, DeliveryState::UnderReview) if self.is_held_by_viewer() => {
+                Error::conflict("ALREADY_CLAIMED", format!("You hold the claim on \"{slug}\" already."))
+            }
             (Event::Claimed, DeliveryState::UnderReview) => {
                 Error::conflict("ALREADY_CLAIMED", format!("\"{slug}\" has been claimed already. Choose another."))
             }
@@ -209,22 +263,23 @@ impl Standing {
     }
 }
 
-/// What the caller's role and token allow at all. Each delivery, request and user says what applies to it.
+/// What the caller's capabilities and token allow at all; `viewerCapabilities` has them one by one. Each delivery, request and user says what applies to it.
 #[derive(SimpleObject)]
+#[graphql(crate = "crate::base::engine")]
 pub struct Abilities {
     /// Request an alignment, or submit new audio.
     request: bool,
     /// Claim a delivery.
     claim: bool,
-    /// Add to the catalogue and edit it.
+    /// Edit the catalogue.
     edit_catalog: bool,
-    /// Read the log, the users, the requests and every claim.
+    /// Read the log and every claim.
     read_private_data: bool,
     /// Grant and revoke MAINTAINER.
     manage_maintainers: bool,
-    /// Grant and revoke OWNER.
+    /// Grant OWNER. Only an owner can also revoke it.
     manage_owners: bool,
-    /// Accept, return and discard requests.
+    /// Return or discard a request, or decide an intake.
     decide_requests: bool,
     /// Complete alignments, record jobs and probes, and ingest.
     run_pipeline: bool,
@@ -233,13 +288,15 @@ pub struct Abilities {
 impl Abilities {
     pub fn of(viewer: &Viewer) -> Self {
         Self {
-            request: Event::Requested.admits(viewer).is_ok(),
-            claim: Event::Claimed.admits(viewer).is_ok(),
-            edit_catalog: viewer.may_act(Role::Maintainer).is_ok(),
-            read_private_data: viewer.sees(Role::Maintainer),
-            manage_maintainers: viewer.may_act(Role::Maintainer).is_ok(),
-            manage_owners: viewer.may_act(Role::Owner).is_ok(),
-            decide_requests: Event::RequestReturned.admits(viewer).is_ok(),
+            request: Event::Requested.check_caller(viewer).is_ok(),
+            claim: Event::Claimed.check_caller(viewer).is_ok(),
+            edit_catalog: viewer.holds(Capability::CatalogEdit),
+            read_private_data: viewer.holds(Capability::ReviewsView),
+            manage_maintainers: viewer.holds(Capability::RolesAssignMaintainer),
+            manage_owners: viewer.holds(Capability::RolesAssignOwner),
+            decide_requests: [Capability::RequestRejectSoft, Capability::RequestRejectHard, Capability::IntakeResolve]
+                .into_iter()
+                .any(|capability| viewer.holds(capability)),
             run_pipeline: viewer.may_run_pipeline().is_ok(),
         }
     }

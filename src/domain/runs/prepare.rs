@@ -1,45 +1,54 @@
 //! Turns queued runs into ready ones. Short recordings go in batches, so that each does not cost a push.
 
-use std::io::{self, Write};
+use std::io;
 
-use diesel::prelude::*;
+use diesel::{dsl::sum, prelude::*};
 use serde_json::json;
 
-use super::run::{Failure, Run, get_run};
+use super::{
+    ArtifactKind, Failure, Run, RunStatus,
+    artifacts::put_artifact,
+    decode::{Decoded, hash_and_rewind, write_artifacts},
+    get_or_fail_run, get_run_unchecked,
+};
 use crate::{
-    base::{Digest, Result, SafeInt},
+    base::{Code, Digest, Result, SafeInt},
     domain::{
         db::{
             Read, Tx,
             schema::{media_items, media_runs},
+            sql::among,
         },
         library::{
-            self, ArtifactKind, Integrity, Library, RunStatus,
+            self, Integrity, Library, MediaItem, PrepareAhead,
+            bucket::fetch_if_absent,
             disk::{Disk, is_absent},
-            operations::in_operation,
+            journal::items_in_operation,
             owners::owner,
-            paths::{ARTIFACTS, CurrentPath},
+            paths::CurrentPath,
         },
     },
-    media::audio::{self, SAMPLE_RATE},
+    media::audio::SAMPLE_RATE,
 };
 
 const BATCH_RUNS: usize = 100;
 const BATCH_BYTES: i64 = 16 << 20;
+/// Of speech at 32 kbit/s. Lengths are not known before decoding, and this keeps a batch from overshooting a limit.
+const FEWEST_BYTES_A_SECOND: f64 = 4000.0;
+const SOURCE_MISSING: &str = "source_missing";
 
-/// A run that has been claimed, and where its recording is.
-#[derive(Clone)]
-pub(super) struct Job {
-    pub run: String,
-    pub at: CurrentPath,
+/// A run that is to be prepared, and where its recording is.
+#[derive(Clone, Queryable)]
+pub struct Job {
+    run: String,
+    item: String,
+    at: CurrentPath,
+    size: Option<SafeInt>,
 }
 
 #[derive(Clone)]
 enum Outcome {
-    Prepared {
-        frames: u64,
-        seconds: f64,
-    },
+    Prepared(Decoded),
     Failed(Failure),
     /// Through no fault of the recording's.
     Postponed,
@@ -52,34 +61,111 @@ struct Done {
     outcome: Outcome,
 }
 
-/// The oldest queued runs whose files are there and at rest, as many as make a batch.
-pub(super) fn next_batch(read: &mut Read) -> Result<Vec<Job>> {
-    let queued = media_runs::table.inner_join(media_items::table).filter(media_runs::status.eq(RunStatus::Queued));
-    let columns =
-        (media_runs::id, media_items::id, media_items::current_path.assume_not_null(), media_items::size_bytes);
-    let placed = queued.filter(media_items::current_path.is_not_null()).order(media_runs::seq).select(columns);
-    let rows: Vec<(String, String, CurrentPath, Option<SafeInt>)> = read.first(BATCH_RUNS, placed)?;
-    let moving = in_operation(read, &Vec::from_iter(rows.iter().map(|(_, item, ..)| item.clone())))?;
-    let (mut jobs, mut bytes) = (Vec::new(), 0_i64);
-    for (run, _, at, size) in rows.into_iter().filter(|(_, item, ..)| !moving.contains(item)) {
-        bytes = bytes.saturating_add(size.map_or(BATCH_BYTES, |size| size.0));
-        if bytes > BATCH_BYTES && !jobs.is_empty() {
+/// The next batch: the runs that workers have asked for, or else the oldest, as far as `ahead` leaves room.
+pub fn next_batch(read: &mut Read, ahead: Option<PrepareAhead>) -> Result<Vec<Job>> {
+    let wanted = queued(read, true, 1)?;
+    if !wanted.is_empty() {
+        return Ok(wanted);
+    }
+    let (most_runs, most_bytes) = room(read, ahead)?;
+    let mut jobs = Vec::new();
+    let mut bytes = 0_i64;
+    for job in queued(read, false, most_runs)? {
+        bytes = bytes.saturating_add(job.size.map_or(BATCH_BYTES, |size| size.0));
+        if bytes > most_bytes && !jobs.is_empty() {
             break;
         }
-        jobs.push(Job { run, at });
+        jobs.push(job);
     }
     Ok(jobs)
 }
 
-pub(super) async fn prepare_next(library: &Library) -> Result<()> {
-    let jobs = library.record(claim).await?;
-    prepare(library, jobs).await
+/// How many runs and bytes the next batch may have.
+fn room(read: &mut Read, ahead: Option<PrepareAhead>) -> Result<(usize, i64)> {
+    let waiting = media_runs::table.filter(among(media_runs::status, &[RunStatus::Preparing, RunStatus::Ready]));
+    Ok(match ahead {
+        None => (BATCH_RUNS, BATCH_BYTES),
+        Some(PrepareAhead::Runs(most)) => {
+            let count: i64 = read.value(waiting.count())?;
+            (most.saturating_sub(count as usize).min(BATCH_RUNS), BATCH_BYTES)
+        }
+        Some(PrepareAhead::Audio(most)) => {
+            let seconds: Option<f64> = read.value(waiting.select(sum(media_runs::duration_seconds)))?;
+            let left = most.as_secs_f64() - seconds.unwrap_or_default();
+            (if left > 0.0 { BATCH_RUNS } else { 0 }, BATCH_BYTES.min((left * FEWEST_BYTES_A_SECOND) as i64))
+        }
+    })
 }
 
-fn claim(tx: &mut Tx) -> Result<Vec<Job>> {
+/// The oldest queued runs whose files are at rest, and need no download first.
+fn queued(read: &mut Read, is_wanted: bool, most: usize) -> Result<Vec<Job>> {
+    if most == 0 {
+        return Ok(Vec::new());
+    }
+    let runs = media_runs::table
+        .inner_join(media_items::table)
+        .filter(media_runs::status.eq(RunStatus::Queued))
+        .filter(media_runs::is_wanted.eq(is_wanted))
+        .filter(media_items::current_path.is_not_null())
+        .filter(
+            media_items::integrity
+                .ne(Integrity::Missing)
+                .or(media_items::submission_id.is_null())
+                .or(media_items::source_url.is_null()),
+        )
+        .filter(media_items::id.ne_all(items_in_operation()));
+    let columns =
+        (media_runs::id, media_items::id, media_items::current_path.assume_not_null(), media_items::size_bytes);
+    read.first(most, runs.order(media_runs::seq).select(columns))
+}
+
+/// Takes a batch of runs to their end, or back to the queue.
+pub async fn prepare_next(library: &Library) -> Result<()> {
+    let ahead = library.flags.prepare_ahead;
+    let claimed = library.record(move |tx| claim(tx, ahead)).await?;
+    let postponed = |job: &Job| Done { job: job.clone(), digest: None, outcome: Outcome::Postponed };
     let mut jobs = Vec::new();
-    for job in next_batch(tx)? {
-        let mut run = get_run(tx, &job.run)?;
+    let mut done = Vec::new();
+    let mut outage = Ok(());
+    for job in claimed {
+        let fetched = if outage.is_ok() { fetch_if_absent(library, &job.item).await.map(drop) } else { outage.clone() };
+        match fetched {
+            Ok(()) => jobs.push(job),
+            Err(lost) if lost.code == Code::Conflict => {
+                done.push(Done {
+                    job,
+                    digest: None,
+                    outcome: Outcome::Failed(Failure::new(SOURCE_MISSING, lost.message)),
+                });
+            }
+            Err(cause) => {
+                done.push(postponed(&job));
+                outage = Err(cause);
+            }
+        }
+    }
+    let undecoded = Vec::from_iter(jobs.iter().map(postponed));
+    let decoded = library.on_disk(|library, disk| Ok(jobs.into_iter().map(|job| decode(library, disk, job)).collect()));
+    done.extend(decoded.await.unwrap_or(undecoded));
+
+    let record_all = move |tx: &mut Tx| done.into_iter().filter_map(|done| record(tx, done).transpose()).collect();
+    let unwanted: Vec<String> = library.record(record_all).await?;
+    if !unwanted.is_empty() {
+        let remove = move |_: &Library, disk: &Disk| {
+            for path in unwanted.iter().flat_map(|run| ArtifactKind::ALL.map(|kind| kind.path_for(run))) {
+                disk.remove_artifact(&path).ok();
+            }
+            Ok(())
+        };
+        library.on_disk(remove).await?;
+    }
+    outage
+}
+
+fn claim(tx: &mut Tx, ahead: Option<PrepareAhead>) -> Result<Vec<Job>> {
+    let mut jobs = Vec::new();
+    for job in next_batch(tx, ahead)? {
+        let Some(mut run) = get_or_fail_run(tx, &job.run)? else { continue };
         if owner(tx, &ArtifactKind::PreprocessedAudio.path_for(&run.key))?.is_some() {
             run.fail(tx, Failure::new("write_failed", "An imported recording lies where this run's audio would go."))?;
         } else {
@@ -90,99 +176,74 @@ fn claim(tx: &mut Tx) -> Result<Vec<Job>> {
     Ok(jobs)
 }
 
-/// Takes claimed runs to their end, or back to the queue.
-pub(super) async fn prepare(library: &Library, jobs: Vec<Job>) -> Result<()> {
-    let postponed =
-        Vec::from_iter(jobs.iter().map(|job| Done { job: job.clone(), digest: None, outcome: Outcome::Postponed }));
-    let decoded = library.on_disk(|library, disk| Ok(jobs.into_iter().map(|job| decode(library, disk, job)).collect()));
-    let done: Vec<Done> = decoded.await.unwrap_or(postponed);
-    let record_all = move |tx: &mut Tx| done.into_iter().filter_map(|done| record(tx, done).transpose()).collect();
-    let unwanted: Vec<String> = library.record(record_all).await?;
-    if !unwanted.is_empty() {
-        let remove = move |_: &Library, disk: &Disk| {
-            for run in unwanted {
-                for kind in [ArtifactKind::PreprocessedAudio, ArtifactKind::WaveformPeaks] {
-                    disk.remove_artifact(&kind.path_for(&run)).ok();
-                }
-            }
-            Ok(())
-        };
-        library.on_disk(remove).await?;
-    }
-    Ok(())
-}
-
 fn decode(library: &Library, disk: &Disk, job: Job) -> Done {
+    let unreadable = |cause: io::Error| {
+        let code = if is_absent(&cause) { SOURCE_MISSING } else { "decode_failed" };
+        let remedy = "Put it back and requeue the run. If it was renamed, scan.";
+        Failure::new(code, format!("The recording cannot be read: {cause}. {remedy}"))
+    };
     let mut digest = None;
-    let outcome = match write_artifacts(library, disk, &job, &mut digest) {
-        Ok(outcome) => outcome,
+    let decoded = disk.open_recording(&job.at).map_err(unreadable).and_then(|source| {
+        digest = Some(hash_and_rewind(library, &source).map_err(unreadable)?);
+        write_artifacts(library, disk, &job.run, source)
+    });
+    let outcome = match decoded {
+        Ok(decoded) => Outcome::Prepared(decoded),
         Err(_) if library.is_stopping() || library.root.mounted().is_err() => Outcome::Postponed,
         Err(failure) => Outcome::Failed(failure),
     };
     Done { job, digest, outcome }
 }
 
-fn write_artifacts(library: &Library, disk: &Disk, job: &Job, digest: &mut Option<Digest>) -> Result<Outcome, Failure> {
-    let unreadable = |cause: io::Error| {
-        let code = if is_absent(&cause) { "source_missing" } else { "decode_failed" };
-        Failure::new(
-            code,
-            format!("The recording cannot be read: {cause}. Put it back or relink it, then requeue the run."),
-        )
-    };
-    let unwritable = |cause| Failure::new("write_failed", format!("The prepared audio could not be written: {cause}."));
-    let stopped = || library.stop.is_cancelled();
-    // One handle for both readings, so that the hash is of the file that is decoded.
-    let mut source = disk.open_recording(&job.at).map_err(unreadable)?;
-    *digest = Some(Digest::of(&source, &stopped).map_err(unreadable)?);
-    io::Seek::rewind(&mut source).map_err(unreadable)?;
-
-    let (mut wav, mut peaks) = (disk.stage(ARTIFACTS).map_err(unwritable)?, disk.stage(ARTIFACTS).map_err(unwritable)?);
-    let prepared =
-        audio::prepare(source, &mut wav.file, &stopped).map_err(|cause| Failure::new(cause.code(), cause.message))?;
-    peaks.file.write_all(&prepared.peaks_json).map_err(unwritable)?;
-    disk.publish(wav, &ArtifactKind::PreprocessedAudio.path_for(&job.run)).map_err(unwritable)?;
-    disk.publish(peaks, &ArtifactKind::WaveformPeaks.path_for(&job.run)).map_err(unwritable)?;
-    Ok(Outcome::Prepared { frames: prepared.frames, seconds: prepared.duration_seconds })
-}
-
 /// Returns the run's key if it was cancelled meanwhile, so that its files are unwanted.
 fn record(tx: &mut Tx, Done { job, digest, outcome }: Done) -> Result<Option<String>> {
-    let mut run = get_run(tx, &job.run)?;
+    let mut run = get_run_unchecked(tx, &job.run)?;
     if run.status != RunStatus::Preparing {
         return Ok(Some(run.key));
     }
-    let mut item = library::get_item(tx, &run.media_item_id)?;
+    let mut item = library::get_item_unchecked(tx, &run.media_item_id)?;
+    // What was seen at a path that the item is leaving says nothing about it.
+    if item.current_path != Some(job.at) || item.ensure_at_rest(tx).is_err() {
+        return run.enter(tx, RunStatus::Queued).map(|()| None);
+    }
     if let Some(digest) = digest {
         item.observe(&digest);
         run.input_sha256 = Some(digest.sha256);
     }
     match outcome {
         Outcome::Postponed => run.enter(tx, RunStatus::Queued)?,
-        Outcome::Failed(failure) => {
-            if failure.code == "source_missing" {
-                item.integrity = Integrity::Missing;
-            }
-            run.fail(tx, failure)?;
+        Outcome::Failed(failure) if failure.code == SOURCE_MISSING => {
+            item.integrity = Integrity::Missing;
+            // The downloader takes up a queued run whose file is missing.
+            if item.is_download() { run.enter(tx, RunStatus::Queued)? } else { run.fail(tx, failure)? }
         }
-        Outcome::Prepared { frames, seconds } => {
-            let meta = json!({ "sample_rate": SAMPLE_RATE, "frames": frames, "duration_seconds": seconds });
-            library::put_artifact(tx, &run.key, ArtifactKind::PreprocessedAudio, meta.clone())?;
-            library::put_artifact(tx, &run.key, ArtifactKind::WaveformPeaks, meta)?;
-            (run.duration_seconds, item.duration_seconds) = (Some(seconds), Some(seconds));
-            run.enter(tx, RunStatus::Ready)?;
+        Outcome::Failed(failure) => run.fail(tx, failure)?,
+        Outcome::Prepared(decoded) => make_ready(tx, &mut run, &mut item, decoded)?,
+    }
+    item.save(tx).map(|()| None)
+}
+
+fn make_ready(tx: &mut Tx, run: &mut Run, item: &mut MediaItem, decoded: Decoded) -> Result<()> {
+    let Decoded { frames, seconds, warnings } = decoded;
+    let meta = json!({ "sample_rate": SAMPLE_RATE, "frames": frames, "duration_seconds": seconds });
+    for kind in ArtifactKind::ALL {
+        put_artifact(tx, &run.key, kind, meta.clone())?;
+    }
+    for warning in warnings {
+        if !run.warnings.0.contains(&warning) {
+            tracing::warn!(recording = ?item.label(), run = run.key, warning, "a run was prepared with a warning");
+            run.warnings.0.push(warning);
         }
     }
-    // What was seen at a path that the item has been relinked from says nothing about it.
-    if item.current_path == Some(job.at) {
-        item.save(tx)?;
-    }
-    Ok(None)
+    run.duration_seconds = Some(seconds);
+    item.duration_seconds = Some(seconds);
+    run.enter(tx, RunStatus::Ready)
 }
 
 /// At a start, nothing is being prepared, whatever the rows say.
-pub(super) fn requeue_interrupted(tx: &mut Tx) -> Result<()> {
+pub fn requeue_interrupted(tx: &mut Tx) -> Result<()> {
     let interrupted = media_runs::table.filter(media_runs::status.eq(RunStatus::Preparing));
-    let runs: Vec<Run> = tx.all(interrupted.select(Run::as_select()))?;
-    runs.into_iter().try_for_each(|mut run| run.enter(tx, RunStatus::Queued))
+    let requeued = (media_runs::status.eq(RunStatus::Queued), media_runs::updated_at.eq(tx.now()));
+    diesel::update(interrupted).set(requeued).execute(tx.conn())?;
+    Ok(())
 }

@@ -5,6 +5,7 @@ use diesel::{
     prelude::*,
 };
 
+use super::{Artifact, ArtifactKind, RunStatus, artifacts::stamp_reclaimed};
 use crate::{
     base::{Result, Timestamp},
     domain::{
@@ -13,7 +14,7 @@ use crate::{
             sql::among,
         },
         library::{
-            self, Artifact, ArtifactKind, Library, RunStatus,
+            Library,
             disk::{Disk, is_absent},
         },
     },
@@ -54,8 +55,6 @@ pub async fn reclaim(library: &Library) -> Result<usize> {
     };
     let freed = library.on_disk(delete).await?;
     let count = freed.len();
-    library
-        .write(move |tx| freed.iter().try_for_each(|(key, bytes)| library::stamp_reclaimed(tx, key, *bytes)))
-        .await?;
+    library.write(move |tx| freed.iter().try_for_each(|(key, bytes)| stamp_reclaimed(tx, key, *bytes))).await?;
     Ok(count)
 }

@@ -8,22 +8,20 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{
+    Run, RunStatus, SegmentInput,
     leases::{LeaseState, held_run, worker_config},
-    run::Run,
+    parts::{check_segments, whole_parts},
 };
 use crate::{
     base::{Error, Id, Json, Result, Timestamp, sha256_hex, text},
     domain::{
         access::Caller,
         db::{Read, Tx, schema::media_results, sql::among},
-        library::{Library, RunStatus},
+        library::{Library, PacksSeen},
         viewer::Role,
     },
     media::corrections::{CORRECTOR_VERSION, Corrector, Replacement},
 };
-
-/// Lets through an end that a worker has rounded to the millisecond.
-const ROUNDING: f64 = 0.001;
 
 /// A worker's answer.
 #[derive(Serialize, InputObject)]
@@ -35,23 +33,20 @@ pub struct ResultInput {
     worker_version: String,
     /// The stretches of the recording that it found, in any order.
     segments: Vec<SegmentInput>,
+    /// How many parts were sent ahead with `runAddResultPart`. Their segments come before these.
+    #[graphql(default)]
+    #[serde(skip_serializing_if = "is_zero")]
+    part_count: i32,
 }
 
-/// A stretch of a recording.
-#[derive(Serialize, InputObject)]
-pub struct SegmentInput {
-    /// Seconds from the beginning.
-    start: f64,
-    /// Seconds from the beginning: not before `start`, nor past the lease's `durationSeconds`.
-    end: f64,
-    /// What is said in it, before corrections.
-    text: Option<String>,
-    /// Anything else. It is kept as it is.
-    data: Option<Value>,
+/// Keeps the digest of a result without parts what it has always been.
+fn is_zero(count: &i32) -> bool {
+    *count == 0
 }
 
 /// A stretch of a recording.
 #[derive(Debug, Clone, Serialize, Deserialize, SimpleObject)]
+#[graphql(crate = "crate::base::engine")]
 pub struct Segment {
     /// Seconds from the beginning.
     start: f64,
@@ -72,6 +67,7 @@ pub struct Segment {
 /// What a worker found in a recording.
 #[derive(Debug, Clone, Queryable, Selectable, Insertable, SimpleObject)]
 #[diesel(table_name = media_results)]
+#[graphql(crate = "crate::base::engine")]
 pub struct RunResult {
     #[graphql(skip)]
     run_id: String,
@@ -97,26 +93,34 @@ pub async fn correct_result(
     token: &str,
     input: ResultInput,
 ) -> Result<RunResult> {
-    let held = library.read_as(caller, |read| {
+    let look_up = library.read_as(caller, |read| {
         let run = held_run(read, id, token)?;
-        let config = worker_config(read, library, &run)?.map_err(|failure| Error::unavailable(failure.message))?;
-        Ok((run, config.corrections, read.now()))
+        // A completed run has no parts left, and only the digest of a repeated answer matters.
+        let parts =
+            if run.status == RunStatus::Completed { Vec::new() } else { whole_parts(read, &run, input.part_count)? };
+        Ok((run, parts))
     });
-    let (run, rules, created_at) = held.await?;
+    let (run, parts) = look_up.await?;
+    let packs = if run.snapshot.is_none() { library.see_packs().await } else { PacksSeen::unread() };
+    let config = library.read(|read| worker_config(read, &packs, &run)).await?;
+    let rules = config.map_err(|failure| Error::unavailable(failure.message))?.corrections;
+    let created_at = library.clock.now();
     let correct = move || {
-        let (digest, corrector) = (sha256_hex(serde_json::to_string(&input)?), Corrector::new(&rules));
-        let duration = run.duration_seconds.unwrap_or_default();
-        let segments = input
-            .segments
-            .into_iter()
-            .enumerate()
-            .map(|(index, segment)| corrected(index, segment, duration, &corrector));
+        check_segments(&input.segments, &run)?;
+        let digest = sha256_hex(serde_json::to_string(&input)?);
+        let corrector = Corrector::new(&rules);
+        let mut segments = Vec::new();
+        for part in parts {
+            let sent: Vec<SegmentInput> = serde_json::from_str(&part)?;
+            segments.extend(sent.into_iter().map(|segment| corrected(segment, &corrector)));
+        }
+        segments.extend(input.segments.into_iter().map(|segment| corrected(segment, &corrector)));
         Ok(RunResult {
             run_id: run.key,
             worker_name: text::required("workerName", &input.worker_name, text::NAME)?,
             worker_version: text::required("workerVersion", &input.worker_version, text::NAME)?,
             corrector_version: CORRECTOR_VERSION,
-            segments: Json(segments.collect::<Result<_>>()?),
+            segments: Json(segments),
             digest,
             created_at,
         })
@@ -124,19 +128,13 @@ pub async fn correct_result(
     tokio::task::spawn_blocking(correct).await.map_err(Error::internal)?
 }
 
-fn corrected(index: usize, segment: SegmentInput, duration: f64, corrector: &Corrector) -> Result<Segment> {
+fn corrected(segment: SegmentInput, corrector: &Corrector) -> Segment {
     let SegmentInput { start, end, text: raw_text, data } = segment;
-    if !(0.0 <= start && start <= end && end <= duration + ROUNDING) {
-        let problem = format!(
-            "has an entry, at index {index}, from {start} to {end}. Keep each in order and within 0 to {duration}."
-        );
-        return Err(Error::invalid("segments", problem));
-    }
     let (text, trace, overflowed) = match raw_text.as_deref().map(|raw| corrector.correct(raw)) {
         Some(corrected) => (Some(corrected.text), corrected.trace, corrected.overflowed),
         None => (None, Vec::new(), false),
     };
-    Ok(Segment { start, end, raw_text, text, trace, overflowed, data })
+    Segment { start, end, raw_text, text, trace, overflowed, data }
 }
 
 /// The same answer again changes nothing.

@@ -1,32 +1,37 @@
-//! A run's row, and the changes that people make to it.
+//! A run's row, and the lists of runs.
 
 use std::{collections::HashMap, sync::Arc};
 
 use async_graphql::{InputObject, SimpleObject};
-use diesel::{prelude::*, sqlite::Sqlite};
-use serde_json::{Value, json};
+use diesel::{
+    dsl::{exists, not},
+    prelude::*,
+    sqlite::Sqlite,
+};
+use serde_json::Value;
 
+use super::RunStatus;
 use crate::{
-    base::{Entity, Error, Id, Json, Page, PageRequest, Result, Timestamp},
+    base::{Entity, Error, Json, Page, PageRequest, Result, Timestamp},
     domain::{
-        audit::Entry,
         db::{
-            Read, Tx, keyset,
-            schema::media_runs,
+            ROW_UNREADABLE, Read, Tx, keyset,
+            schema::{media_items, media_result_parts, media_runs},
             sql::{among, grouped},
+            update_changed_columns,
         },
-        library::{self, CONFIG_VERSION, Config, MediaItem, Provenance, RunStatus},
+        library::{self, CONFIG_VERSION, Config, MediaItem, MediaItemFilter, Provenance},
         viewer::Role,
     },
 };
 
 /// One pass of a recording through preparation and a worker. Maintainers and owners.
-#[derive(Debug, Clone, Queryable, Selectable, Insertable, AsChangeset, SimpleObject)]
-#[diesel(table_name = media_runs, treat_none_as_null = true, treat_none_as_default_value = false)]
-#[graphql(complex)]
+#[derive(Debug, Clone, Queryable, Selectable, Insertable, SimpleObject)]
+#[diesel(table_name = media_runs, treat_none_as_default_value = false)]
+#[graphql(complex, crate = "crate::base::engine")]
 pub struct Run {
     #[graphql(skip)]
-    #[diesel(skip_insertion, skip_update)]
+    #[diesel(skip_insertion)]
     pub seq: i64,
     #[graphql(skip)]
     #[diesel(column_name = id)]
@@ -37,8 +42,8 @@ pub struct Run {
     pub status: RunStatus,
     /// The text as it was stored, since an imported one is kept byte for byte.
     #[graphql(skip)]
-    #[diesel(column_name = domain_pack, skip_update)]
-    pub(super) snapshot: Option<String>,
+    #[diesel(column_name = domain_pack)]
+    pub(in crate::domain) snapshot: Option<String>,
     /// Where its settings came from. Null for an imported run.
     pub provenance: Option<Json<Provenance>>,
     /// The recording's sidecar as it was when the run was submitted. Null if there was none.
@@ -50,11 +55,11 @@ pub struct Run {
     /// How many people speak in it. Null if unknown.
     pub num_speakers: Option<i32>,
     #[graphql(skip)]
-    pub(super) rerun_of: Option<String>,
+    pub(in crate::domain) rerun_of: Option<String>,
     /// How often it has been leased since it was queued. When the fifth lease expires it fails.
     pub attempts: i32,
     #[graphql(skip)]
-    pub(super) lease_hash: Option<String>,
+    pub(in crate::domain) lease_hash: Option<String>,
     /// When its lease runs out. Null unless it is LEASED.
     pub lease_expires_at: Option<Timestamp>,
     /// The SHA-256 of the bytes that it was prepared from, in hex.
@@ -69,6 +74,11 @@ pub struct Run {
     pub created_at: Timestamp,
     /// When it last changed.
     pub updated_at: Timestamp,
+    /// What is odd about its audio or its sidecar, though not enough to stop it.
+    pub warnings: Json<Vec<String>>,
+    /// A worker has asked for it, so it is prepared before the others.
+    #[graphql(skip)]
+    pub(in crate::domain) is_wanted: bool,
 }
 
 impl Entity for Run {
@@ -79,7 +89,7 @@ impl Entity for Run {
 
 /// Why a run stops.
 #[derive(Debug, Clone)]
-pub(super) struct Failure {
+pub(in crate::domain) struct Failure {
     pub code: &'static str,
     pub message: String,
 }
@@ -91,7 +101,7 @@ impl Failure {
 }
 
 impl Run {
-    pub(super) fn new(tx: &Tx, item: &MediaItem, snapshot: Option<String>) -> Self {
+    pub(in crate::domain) fn new(tx: &Tx, item: &MediaItem, snapshot: Option<String>) -> Self {
         Self {
             seq: 0,
             key: library::new_id(tx.random()),
@@ -113,26 +123,46 @@ impl Run {
             error_message: None,
             created_at: tx.now(),
             updated_at: tx.now(),
+            warnings: Json(Vec::new()),
+            is_wanted: false,
         }
     }
 
-    pub(super) fn insert(mut self, tx: &mut Tx) -> Result<Self> {
+    pub(in crate::domain) fn insert(mut self, tx: &mut Tx) -> Result<Self> {
         self.seq =
             diesel::insert_into(media_runs::table).values(&self).returning(media_runs::seq).get_result(tx.conn())?;
         Ok(self)
     }
 
     /// Saves the run with this status. A lease's token outlives it only as the proof of who completed the run.
-    pub(super) fn enter(&mut self, tx: &mut Tx, status: RunStatus) -> Result<()> {
-        (self.status, self.updated_at) = (status, tx.now());
+    pub(in crate::domain) fn enter(&mut self, tx: &mut Tx, status: RunStatus) -> Result<()> {
+        if self.status == RunStatus::Leased && status != RunStatus::Leased {
+            let parts = media_result_parts::table.filter(media_result_parts::run_id.eq(&self.key));
+            diesel::delete(parts).execute(tx.conn())?;
+        }
+        self.status = status;
+        self.updated_at = tx.now();
+        self.is_wanted &= matches!(status, RunStatus::Queued | RunStatus::Preparing);
         self.lease_expires_at = self.lease_expires_at.filter(|_| status == RunStatus::Leased);
         self.lease_hash = self.lease_hash.take().filter(|_| matches!(status, RunStatus::Leased | RunStatus::Completed));
-        diesel::update(media_runs::table.find(&self.key)).set(&*self).execute(tx.conn())?;
-        Ok(())
+        let stored = tx.leniently(|read| get_run_unchecked(read, &self.key))?;
+        update_changed_columns!(
+            tx, media_runs.find(&self.key), &stored => &*self,
+            Run {
+                status, attempts, lease_hash, lease_expires_at, input_sha256, duration_seconds, error_code,
+                error_message, updated_at, warnings, is_wanted,
+            } never {
+                seq, key, media_item_id, snapshot, provenance, sidecar, operator_notes, max_speakers, num_speakers,
+                rerun_of, created_at,
+            }
+        )
     }
 
-    pub(super) fn fail(&mut self, tx: &mut Tx, Failure { code, message }: Failure) -> Result<()> {
-        (self.error_code, self.error_message) = (Some(code.into()), Some(message));
+    pub(in crate::domain) fn fail(&mut self, tx: &mut Tx, Failure { code, message }: Failure) -> Result<()> {
+        let recording = tx.leniently(|read| library::get_item_unchecked(read, &self.media_item_id))?.label();
+        tracing::warn!(?recording, run = self.key, code, cause = ?message, "a run failed");
+        self.error_code = Some(code.into());
+        self.error_message = Some(message);
         self.enter(tx, RunStatus::Failed)
     }
 
@@ -152,20 +182,43 @@ impl Run {
     }
 }
 
-/// Narrows the runs.
-#[derive(Debug, Clone, Default, InputObject)]
+/// Narrows the runs. A run must meet every condition given.
+#[derive(Clone, Default, InputObject)]
 pub struct RunFilter {
     /// Only runs with this status.
     pub status: Option<RunStatus>,
+    /// Only runs that failed with this code.
+    pub error_code: Option<String>,
+    /// Only runs of the recordings that this lets through.
+    pub media_item: Option<MediaItemFilter>,
+    /// Only the latest run of each recording.
+    #[graphql(default)]
+    pub latest_only: bool,
 }
 
-fn matching(read: &Read, filter: &RunFilter) -> Result<media_runs::BoxedQuery<'static, Sqlite>> {
+pub(super) type RunQuery = media_runs::BoxedQuery<'static, Sqlite>;
+
+pub(super) fn matching(read: &Read, filter: &RunFilter) -> Result<RunQuery> {
     read.viewer().may_read(Role::Maintainer)?;
+    let mut query = of_items_unchecked(filter.media_item.as_ref())?;
+    if let Some(status) = filter.status {
+        query = query.filter(media_runs::status.eq(status));
+    }
+    if let Some(code) = &filter.error_code {
+        query = query.filter(media_runs::error_code.eq(code.clone()));
+    }
+    if filter.latest_only {
+        let later = diesel::alias!(media_runs as later);
+        let of_the_same_item = later.filter(later.field(media_runs::media_item_id).eq(media_runs::media_item_id));
+        query = query.filter(not(exists(of_the_same_item.filter(later.field(media_runs::seq).gt(media_runs::seq)))));
+    }
+    Ok(query)
+}
+
+pub(super) fn of_items_unchecked(filter: Option<&MediaItemFilter>) -> Result<RunQuery> {
     let all = media_runs::table.into_boxed();
-    Ok(match filter.status {
-        Some(status) => all.filter(media_runs::status.eq(status)),
-        None => all,
-    })
+    let Some(filter) = filter else { return Ok(all) };
+    Ok(all.filter(media_runs::media_item_id.eq_any(library::matching_items_unchecked(filter)?.select(media_items::id))))
 }
 
 pub fn runs(read: &mut Read, filter: &RunFilter, page: &PageRequest) -> Result<Page<Run>> {
@@ -179,55 +232,48 @@ pub fn count_runs(read: &mut Read, filter: &RunFilter) -> Result<i64> {
 
 /// Null below maintainer.
 pub fn run(read: &mut Read, key: &str) -> Result<Option<Run>> {
-    library::find_if_visible(read, key, get_run)
+    library::find_if_visible(read, key, get_run_unchecked)
 }
 
-/// Whoever asks.
-pub(super) fn get_run(read: &mut Read, key: &str) -> Result<Run> {
+/// A run that is next in a queue. If it or its item cannot be read it fails, so that it holds up no other.
+pub(in crate::domain) fn get_or_fail_run(tx: &mut Tx, key: &str) -> Result<Option<Run>> {
+    match get_run_unchecked(tx, key).and_then(|run| library::get_item_unchecked(tx, &run.media_item_id).map(|_| run)) {
+        Err(refusal) if refusal.has_reason(ROW_UNREADABLE) => {
+            let failed = (
+                media_runs::status.eq(RunStatus::Failed),
+                media_runs::error_code.eq("row_unreadable"),
+                media_runs::error_message.eq(refusal.message),
+            );
+            diesel::update(media_runs::table.find(key)).set(failed).execute(tx.conn())?;
+            Ok(None)
+        }
+        loaded => loaded.map(Some),
+    }
+}
+
+pub(in crate::domain) fn get_run_unchecked(read: &mut Read, key: &str) -> Result<Run> {
     let found = read.one(media_runs::table.find(key).select(Run::as_select()))?;
     found.ok_or_else(|| Error::not_found(Run::NOUN, &*Run::id_of(&key.into())))
 }
 
-/// Oldest first, whoever asks.
-pub(super) fn runs_of(read: &mut Read, items: &[String]) -> Result<Vec<Run>> {
+/// Oldest first.
+pub(in crate::domain) fn runs_of_unchecked(read: &mut Read, items: &[String]) -> Result<Vec<Run>> {
     let theirs = media_runs::table.filter(among(media_runs::media_item_id, items));
     read.all(theirs.order(media_runs::seq).select(Run::as_select()))
 }
 
 pub fn runs_by_item(read: &mut Read, items: &[String]) -> Result<HashMap<String, Arc<Vec<Run>>>> {
     read.viewer().may_read(Role::Maintainer)?;
-    Ok(grouped(runs_of(read, items)?, |run| run.media_item_id.clone()))
+    Ok(grouped(runs_of_unchecked(read, items)?, |run| run.media_item_id.clone()))
 }
 
-/// Cancelling it again changes nothing.
-pub fn cancel_run(tx: &mut Tx, id: &Id<Run>) -> Result<Run> {
-    tx.viewer().may_act(Role::Maintainer)?;
-    let mut run = get_run(tx, &id.key()?)?;
-    match run.status {
-        RunStatus::Cancelled => {}
-        RunStatus::Completed | RunStatus::Failed => {
-            return Err(Error::conflict("RUN_FINISHED", format!("This run has {} already.", run.status)));
-        }
-        _ => {
-            run.enter(tx, RunStatus::Cancelled)?;
-            Entry::new("media.run_cancelled").payload(json!({ "run_id": run.key })).append(tx)?;
-        }
-    }
-    Ok(run)
-}
-
-/// Gives a failed run another go, with the snapshot that it has.
-pub fn requeue_run(tx: &mut Tx, id: &Id<Run>) -> Result<Run> {
-    tx.viewer().may_act(Role::Maintainer)?;
-    let mut run = get_run(tx, &id.key()?)?;
-    if run.status != RunStatus::Failed {
-        let message =
-            format!("This run is {}, and only a failed one can be requeued. Rerun its item instead.", run.status);
-        return Err(Error::conflict("RUN_NOT_FAILED", message));
-    }
-    library::get_item(tx, &run.media_item_id)?.ensure_in_service(tx)?;
-    (run.attempts, run.error_code, run.error_message) = (0, None, None);
-    run.enter(tx, RunStatus::Queued)?;
-    Entry::new("media.run_requeued").payload(json!({ "run_id": run.key })).append(tx)?;
-    Ok(run)
+/// The status of one of an item's runs that has any of `statuses`.
+pub(in crate::domain) fn status_among(
+    read: &mut Read,
+    item: &str,
+    statuses: &[RunStatus],
+) -> Result<Option<RunStatus>> {
+    let theirs: Vec<RunStatus> =
+        read.all(media_runs::table.filter(media_runs::media_item_id.eq(item)).select(media_runs::status))?;
+    Ok(theirs.into_iter().find(|status| statuses.contains(status)))
 }

@@ -1,35 +1,22 @@
-//! Submitting a run for a file that is under the root. The disk is looked at first, and the
-//! transaction then checks that what was seen still holds.
+//! Giving items runs. The disk is looked at first, and the transaction then checks that what was seen still holds.
 
 use async_graphql::{InputObject, SimpleObject};
+use serde_json::json;
 
-use super::run::{Run, runs_of};
+use super::{Run, RunStatus, cancel_unfinished, runs_of_unchecked, status_among};
 use crate::{
-    base::{Error, Id, Json, Result, text},
+    base::{Code, Error, Id, Json, Result, text},
     domain::{
         access::Caller,
-        catalog,
+        audit::Entry,
         db::Tx,
-        library::{
-            self, Library, MediaItem, Resolver, Sidecars,
-            disk::Disk,
-            owners::{Owner, owner, respelled},
-            paths::{CurrentPath, RootPath},
-            sidecar_fault,
-        },
+        library::{self, Library, MediaItem, MediaItemFilter, Resolver, Sidecars},
         viewer::Role,
     },
-    media::{
-        packs::Packs,
-        sidecar::{Sidecar, is_media_name},
-    },
+    media::{packs::Packs, sidecar::Sidecar},
 };
 
 const LONGEST_NOTES: usize = 10_000;
-
-pub(super) const RETIRED: &str = "Another recording was acquired at this path and has since left it. Rename this file.";
-pub(super) const RESPELLED: &str =
-    "A missing recording had this name with its letters composed another way. Relink that item to this path.";
 
 /// What a request says about one run. Each field beats the sidecar's.
 #[derive(Debug, Clone, Default, InputObject)]
@@ -46,7 +33,7 @@ pub struct RunOptions {
 
 /// What submitting a recording returns.
 #[derive(SimpleObject)]
-#[graphql(name = "MediaSubmitPayload")]
+#[graphql(name = "MediaSubmitPayload", crate = "crate::base::engine")]
 pub struct Submitted {
     /// The recording.
     pub media_item: MediaItem,
@@ -56,14 +43,22 @@ pub struct Submitted {
     pub created: bool,
 }
 
+/// What lay beside a recording.
+#[derive(Clone, Default)]
+pub(in crate::domain) struct Beside {
+    pub sidecar: Option<Sidecar>,
+    pub warnings: Vec<String>,
+}
+
 /// Resolves the item's configuration and freezes it in a run that is yet to be inserted.
-pub(super) fn freeze(
+pub(in crate::domain) fn freeze(
     tx: &Tx,
     resolver: &Resolver,
     item: &MediaItem,
-    sidecar: Option<&Sidecar>,
+    beside: &Beside,
     options: &RunOptions,
 ) -> Result<Run> {
+    let sidecar = beside.sidecar.as_ref();
     for (field, count) in [("maxSpeakers", options.max_speakers), ("numSpeakers", options.num_speakers)] {
         if count.is_some_and(|count| !(1..=20).contains(&count)) {
             return Err(Error::invalid(field, "must be from 1 to 20."));
@@ -81,158 +76,147 @@ pub(super) fn freeze(
         operator_notes: notes.or_else(|| sidecar?.notes.clone()),
         max_speakers: most.filter(|_| exactly.is_none()),
         num_speakers: exactly,
+        warnings: Json(beside.warnings.clone()),
         ..Run::new(tx, item, Some(serde_json::to_string(&resolved.config)?))
     })
 }
 
-/// A file that belongs to no item yet.
-pub(super) struct Found {
-    pub at: CurrentPath,
-    pub size: u64,
-    pub sidecar: Option<Sidecar>,
-}
-
-/// The one moment at which a settings folder is worked out from where a file was found. A refusal writes nothing.
-pub(super) fn ingest(
-    tx: &mut Tx,
-    library: &Library,
-    resolver: &Resolver,
-    found: &Found,
-    options: &RunOptions,
-) -> Result<Submitted> {
-    let path = found.at.location();
-    let mut item = MediaItem {
-        current_path: Some(found.at.clone()),
-        media_folder_id: library::folder_containing(&resolver.folders, path).map(|folder| folder.key.clone()),
-        size_bytes: Some(found.size.into()),
-        ..MediaItem::new(tx, path)
-    };
-    if let Some(Sidecar { delivery: Some(slug), chapter, .. }) = &found.sidecar {
-        let unknown =
-            || sidecar_fault("The sidecar's `delivery` names no known delivery. Correct it, or add the delivery.");
-        (item.delivery_slug, item.chapter) = (Some(catalog::delivery(tx, slug)?.ok_or_else(unknown)?.slug), *chapter);
-    }
-    let run = freeze(tx, resolver, &item, found.sidecar.as_ref(), options)?;
-    item.insert(tx, library)?;
-    Ok(Submitted { run: run.insert(tx)?, media_item: item, created: true })
-}
-
-/// What lay beside an item's file.
+/// An item as it was, and what then lay beside its file.
 pub struct ItemSeen {
-    item: MediaItem,
-    sidecar: Result<Option<Sidecar>>,
-    packs: Packs,
+    pub(in crate::domain) item: MediaItem,
+    pub(in crate::domain) beside: Result<Beside>,
 }
 
 impl ItemSeen {
-    fn of(library: &Library, disk: &Disk, item: MediaItem) -> Result<Self> {
-        let sidecar = item.current_path.as_ref().map_or(Ok(None), |at| Sidecars::new(disk).sidecar_of(at));
-        Ok(Self { item, sidecar, packs: library.packs()? })
+    pub(in crate::domain) fn of(sidecars: &mut Sidecars, item: MediaItem) -> Self {
+        let beside = sidecars.of_item(&item).map(|sidecar| {
+            let warnings = item.current_path.as_ref().map(|at| sidecars.warnings(at, sidecar.as_ref()));
+            Beside { sidecar, warnings: warnings.unwrap_or_default() }
+        });
+        Self { item, beside }
     }
 
-    fn add_run(self, tx: &mut Tx, options: &RunOptions, rerun_of: Option<String>) -> Result<Submitted> {
-        let item = library::get_item(tx, &self.item.key)?;
+    /// The item as it is now, and a run for it that is yet to be inserted.
+    fn freeze(self, tx: &mut Tx, resolver: &Resolver, options: &RunOptions) -> Result<(MediaItem, Run)> {
+        let item = library::get_item_unchecked(tx, &self.item.key)?;
         item.ensure_in_service(tx)?;
         if self.item.current_path.is_some() && item.current_path != self.item.current_path {
             return Err(overtaken());
         }
-        let resolver = Resolver::new(tx, self.packs)?;
-        let run = Run { rerun_of, ..freeze(tx, &resolver, &item, self.sidecar?.as_ref(), options)? };
-        Ok(Submitted { run: run.insert(tx)?, media_item: item, created: true })
+        let run = freeze(tx, resolver, &item, &self.beside?, options)?;
+        Ok((item, run))
+    }
+
+    pub(in crate::domain) fn add_run(
+        self,
+        tx: &mut Tx,
+        resolver: &Resolver,
+        options: &RunOptions,
+    ) -> Result<Submitted> {
+        let (media_item, run) = self.freeze(tx, resolver, options)?;
+        Ok(Submitted { run: run.insert(tx)?, media_item, created: true })
     }
 }
 
-fn overtaken() -> Error {
+pub(in crate::domain) fn overtaken() -> Error {
     Error::conflict("ITEM_MOVED", "The recording was moved while it was being submitted. Try again.")
 }
 
-pub async fn look_at_item(library: &Library, caller: &Caller, id: &Id<MediaItem>) -> Result<ItemSeen> {
+pub async fn look_at_item(library: &Library, caller: &Caller, id: &Id<MediaItem>) -> Result<(ItemSeen, Packs)> {
     library.admit(caller).await?;
-    let item = library.read(|read| library::get_item(read, &id.key()?)).await?;
-    library.on_disk(|library, disk| ItemSeen::of(library, disk, item)).await
+    let item = library.read(|read| library::get_item_unchecked(read, &id.key()?)).await?;
+    let seen = library.on_disk(|_, disk| Ok(ItemSeen::of(&mut Sidecars::new(disk), item))).await?;
+    Ok((seen, library.packs().await?))
 }
 
 /// Adds a run after `latest`. Citing the same run again returns the run that was added then.
-pub fn rerun(tx: &mut Tx, seen: ItemSeen, latest: &Id<Run>, options: &RunOptions) -> Result<Submitted> {
+pub fn rerun(
+    tx: &mut Tx,
+    (seen, packs): (ItemSeen, Packs),
+    latest: Option<&Id<Run>>,
+    options: &RunOptions,
+    replace: bool,
+) -> Result<Submitted> {
     tx.viewer().may_act(Role::Maintainer)?;
-    let (cited, runs) = (latest.key()?, runs_of(tx, std::slice::from_ref(&seen.item.key))?);
-    if let Some(run) = runs.iter().find(|run| run.rerun_of.as_ref() == Some(&cited)) {
+    let cited = latest.map(Id::key).transpose()?;
+    let runs = runs_of_unchecked(tx, std::slice::from_ref(&seen.item.key))?;
+    if let Some(run) = runs.iter().find(|run| cited.is_some() && run.rerun_of == cited) {
         return Ok(Submitted { media_item: seen.item, run: run.clone(), created: false });
     }
-    if runs.last().is_none_or(|run| run.key != cited) {
+    if runs.last().map(|run| &run.key) != cited.as_ref() {
+        let message = "That is not this item's latest run. Look it up, and cite that one.";
+        return Err(Error::conflict("NOT_LATEST_RUN", message));
+    }
+    if replace && runs.iter().any(|run| run.status == RunStatus::Leased) {
         return Err(Error::conflict(
-            "NOT_LATEST_RUN",
-            "That is not this item's latest run. Look it up, and cite that one.",
+            "RUN_LEASED",
+            "A worker holds a run of this item. Revoke its lease, or cancel it.",
         ));
     }
-    seen.add_run(tx, options, Some(cited))
-}
-
-/// What was at a path.
-pub struct PathSeen(Seen);
-
-enum Seen {
-    Known(Box<ItemSeen>),
-    New(Box<Found>, Packs),
-}
-
-pub async fn look_at_path(library: &Library, caller: &Caller, typed: String) -> Result<PathSeen> {
-    library.admit(caller).await?;
-    let path = RootPath::typed("path", &typed)?;
-    let look_up = library.read(|read| {
-        let known = match owner(read, &path)? {
-            Some(Owner::Current(key) | Owner::Former(key)) => Some(library::get_item(read, &key)?),
-            Some(Owner::Operation) => {
-                return Err(Error::conflict("IN_OPERATION", "A file is being moved there. Wait for it."));
-            }
-            None => None,
-        };
-        known.iter().try_for_each(|item| item.ensure_in_service(read))?;
-        Ok((known, respelled(read, std::slice::from_ref(&path))?))
-    });
-    let (known, namesakes) = look_up.await?;
-    let look = move |library: &Library, disk: &Disk| {
-        let (stat, at) = (disk.stat(&path), CurrentPath::placed_at(path.clone()));
-        if let Some(item) = known {
-            if stat.is_ok() && item.current_path.as_ref().is_some_and(|current| *current != at) {
-                return Err(Error::conflict("PATH_RETIRED", RETIRED));
-            }
-            return Ok(Seen::Known(Box::new(ItemSeen::of(library, disk, item)?)));
-        }
-        RootPath::unreserved("path", &typed)?;
-        let absent = |cause| {
-            Error::invalid("path", format!("names no file under the media root: {cause}. Links are not followed."))
-        };
-        let size = stat.map_err(absent)?.size;
-        if !is_media_name(path.name()) {
-            return Err(Error::invalid(
-                "path",
-                "does not end as a recording does. Give it a suffix such as .mp3 or .wav.",
-            ));
-        }
-        if namesakes.values().flatten().any(|(_, at)| disk.is_missing(at)) {
-            return Err(Error::conflict("NAME_VARIANT", RESPELLED));
-        }
-        let sidecar = Sidecars::new(disk).sidecar_of(&at)?;
-        Ok(Seen::New(Box::new(Found { at, size, sidecar }), library.packs()?))
-    };
-    library.on_disk(look).await.map(PathSeen)
-}
-
-/// A known path gets another run for the item that it has.
-pub fn submit_path(tx: &mut Tx, library: &Library, seen: PathSeen, options: &RunOptions) -> Result<Submitted> {
-    tx.viewer().may_act(Role::Maintainer)?;
-    let (found, packs) = match seen.0 {
-        Seen::Known(seen) => return seen.add_run(tx, options, None),
-        Seen::New(found, packs) => (found, packs),
-    };
-    match owner(tx, found.at.location())? {
-        None => {
-            let resolver = Resolver::new(tx, packs)?;
-            ingest(tx, library, &resolver, &found, options)
-        }
-        Some(Owner::Current(key)) => ItemSeen { item: library::get_item(tx, &key)?, sidecar: Ok(found.sidecar), packs }
-            .add_run(tx, options, None),
-        Some(_) => Err(overtaken()),
+    let resolver = Resolver::new(tx, packs)?;
+    let (media_item, run) = seen.freeze(tx, &resolver, options)?;
+    if replace {
+        cancel_unfinished(tx, &media_item.key)?;
     }
+    Ok(Submitted { run: Run { rerun_of: cited, ..run }.insert(tx)?, media_item, created: true })
+}
+
+/// What giving runs to many recordings did.
+#[derive(Default, SimpleObject)]
+#[graphql(name = "MediaItemsRunPayload", crate = "crate::base::engine")]
+pub struct ItemsRun {
+    /// How many runs were added.
+    queued_count: usize,
+    /// How many recordings needed none.
+    skipped_count: usize,
+    /// One for each recording that could not be given a run, with its path and the cause.
+    problems: Vec<String>,
+}
+
+pub async fn look_at_items(
+    library: &Library,
+    caller: &Caller,
+    filter: &MediaItemFilter,
+) -> Result<(Vec<ItemSeen>, Packs)> {
+    library.admit(caller).await?;
+    let items = library.read(|read| library::items_to_act_on(read, filter)).await?;
+    let seen = library.on_disk(|_, disk| {
+        let mut sidecars = Sidecars::new(disk);
+        Ok(items.into_iter().map(|item| ItemSeen::of(&mut sidecars, item)).collect())
+    });
+    Ok((seen.await?, library.packs().await?))
+}
+
+/// Gives a run to each item that has neither a result nor a run under way. With `again`, only a lease spares an item.
+pub fn run_items(
+    tx: &mut Tx,
+    (items, packs): (Vec<ItemSeen>, Packs),
+    options: &RunOptions,
+    again: bool,
+) -> Result<ItemsRun> {
+    use RunStatus::{Completed, Leased, Preparing, Queued, Ready};
+    tx.viewer().may_act(Role::Maintainer)?;
+    let sparing: &[RunStatus] = if again { &[Leased] } else { &[Queued, Preparing, Ready, Leased, Completed] };
+    let resolver = Resolver::new(tx, packs)?;
+    let mut outcome = ItemsRun::default();
+    for seen in items {
+        if status_among(tx, &seen.item.key, sparing)?.is_some() {
+            outcome.skipped_count += 1;
+            continue;
+        }
+        let label = seen.item.label();
+        match seen.freeze(tx, &resolver, options) {
+            Ok((item, run)) => {
+                cancel_unfinished(tx, &item.key)?;
+                run.insert(tx)?;
+                outcome.queued_count += 1;
+            }
+            Err(refusal) if refusal.code == Code::Conflict => outcome.problems.push(format!("{label:?}: {refusal}")),
+            Err(refusal) => return Err(refusal),
+        }
+    }
+    if outcome.queued_count > 0 {
+        Entry::new("media.runs_queued").payload(json!({ "count": outcome.queued_count })).append(tx)?;
+    }
+    Ok(outcome)
 }

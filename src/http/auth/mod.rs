@@ -1,11 +1,15 @@
 //! Reads the credential that a request carries. A cookie counts for a write or a WebSocket only if the
 //! request comes from a page of ours, and since the extractor checks that, no route can forget to.
 
+mod attempt;
+mod cookies;
+mod failure_page;
 mod provider;
 mod routes;
 mod seal;
 mod session;
 mod settings;
+mod sign_in;
 mod site;
 
 use std::sync::Arc;
@@ -16,7 +20,8 @@ use axum::{
 };
 
 pub use routes::routes;
-pub use settings::{SignIn, SignInSettings};
+pub use settings::SignInSettings;
+pub use sign_in::SignIn;
 
 use super::Services;
 use crate::{
@@ -24,13 +29,16 @@ use crate::{
     domain::access::Caller,
 };
 
+const LOGIN: &str = "/api/auth/login";
+pub(super) const CALLBACK: &str = "/api/auth/callback";
+
 impl FromRequestParts<Arc<Services>> for Caller {
     type Rejection = Error;
 
     async fn from_request_parts(request: &mut Parts, services: &Arc<Services>) -> Result<Self> {
         match request.headers.get(AUTHORIZATION) {
             Some(header) => bearer(services, header.to_str().unwrap_or_default()),
-            None => Ok(services.sign_in.session(request)?.map_or(Self::Anonymous, Self::Session)),
+            None => Ok(session::signed_in(services, request).await?.map_or(Self::Anonymous, Self::Session)),
         }
     }
 }

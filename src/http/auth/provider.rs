@@ -91,7 +91,15 @@ impl Provider {
             if matches!(cause, RequestTokenError::ServerResponse(_)) { refused(cause) } else { unusable(cause) }
         })?;
         let id_token = tokens.id_token().ok_or_else(|| refused(anyhow::anyhow!("the provider sent no ID token")))?;
-        let claims = id_token.claims(&client.id_token_verifier(), &proof.nonce).map_err(refused)?;
+        // Zitadel names the client's project as a second audience. `azp` then says whom the token was issued to.
+        let verifier = client.id_token_verifier().set_other_audience_verifier_fn(|_| true);
+        let claims = id_token.claims(&verifier, &proof.nonce).map_err(refused)?;
+        let has_other_audience = claims.audiences().iter().any(|audience| **audience != *self.client_id);
+        if has_other_audience && claims.authorized_party() != Some(&self.client_id) {
+            return Err(refused(anyhow::anyhow!(
+                "the ID token has another audience, and its azp is not our client id"
+            )));
+        }
 
         macro_rules! login_in {
             ($claims:expr) => {{

@@ -2,17 +2,19 @@
 
 use std::time::Duration;
 
-use axum::http::{
-    header::{COOKIE, UPGRADE},
-    request::Parts,
-};
-use cookie::{Cookie, SameSite};
+use axum::http::{HeaderMap, header::UPGRADE, request::Parts};
 use serde::{Deserialize, Serialize};
 
-use super::{SignIn, seal::Sealed};
+use super::{
+    SignIn,
+    cookies::{self, Jar},
+    seal::Sealed,
+    site::Site,
+};
 use crate::{
     base::{Result, Timestamp},
     domain::access::{SignedIn, UserInput},
+    http::Services,
 };
 
 const NAME: &str = "inspector_session";
@@ -23,6 +25,9 @@ pub(super) struct Session {
     pub hf_user_id: String,
     /// Seconds since 1970.
     pub iat: i64,
+    /// Absent until the person's sessions have once been ended.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub epoch: Option<String>,
 }
 
 impl Sealed for Session {
@@ -32,36 +37,46 @@ impl Sealed for Session {
 impl Session {
     fn person(self) -> Option<SignedIn> {
         let at = Timestamp::from_millis(self.iat.checked_mul(1000)?)?;
-        SignedIn::new(&UserInput { subject: self.hf_user_id, login: self.login }, at).ok()
+        SignedIn::new(&UserInput { subject: self.hf_user_id, login: self.login }, at, self.epoch).ok()
     }
 }
 
-impl SignIn {
-    /// Who the request's cookie names. A cookie that is bad or has expired names nobody.
-    pub(super) fn session(&self, request: &Parts) -> Result<Option<SignedIn>> {
-        let Some(seal) = &self.seal else { return Ok(None) };
-        // Lossy, since another program's cookie on the same host may hold anything.
-        let lines = request.headers.get_all(COOKIE).into_iter().map(|line| String::from_utf8_lossy(line.as_bytes()));
-        let person = lines
-            .flat_map(|line| Cookie::split_parse(line).flatten())
-            .filter(|cookie| cookie.name() == NAME)
-            .filter_map(|cookie| seal.open::<Session>(cookie.value())?.person())
-            .find(|person| person.is_live(self.clock.now()));
-        if person.is_some() && (!request.method.is_safe() || request.headers.contains_key(UPGRADE)) {
-            self.site.check_origin(&request.headers)?;
-        }
-        Ok(person)
+/// The request's sessions that we signed and that have not expired.
+fn sessions_in(sign_in: &SignIn, request: &Parts) -> Result<Vec<SignedIn>> {
+    let Some(seal) = &sign_in.seal else { return Ok(Vec::new()) };
+    let sealed = cookies::values(&request.headers, NAME);
+    let people = sealed.iter().filter_map(|value| seal.open::<Session>(value)?.person());
+    let live = Vec::from_iter(people.filter(|person| person.is_live(sign_in.clock.now())));
+    if !live.is_empty() && (!request.method.is_safe() || request.headers.contains_key(UPGRADE)) {
+        sign_in.site.check_origin(&request.headers)?;
     }
+    Ok(live)
+}
 
-    /// A `Set-Cookie` value. Over HTTPS it crosses sites, because a deployed site may run inside a frame.
-    pub(super) fn cookie(&self, value: String, lifetime: Duration) -> String {
-        let secure = self.site.is_secure();
-        Cookie::build((NAME, value))
-            .path("/")
-            .http_only(true)
-            .secure(secure)
-            .same_site(if secure { SameSite::None } else { SameSite::Lax })
-            .max_age(lifetime.try_into().unwrap_or_default())
-            .to_string()
+/// Who the request's cookie names. A cookie that is bad, has expired or was ended names nobody.
+pub(super) async fn signed_in(services: &Services, request: &Parts) -> Result<Option<SignedIn>> {
+    for person in sessions_in(&services.sign_in, request)? {
+        if !person.was_ended(&mut *services.db.read().await?)? {
+            return Ok(Some(person));
+        }
     }
+    Ok(None)
+}
+
+/// It is partitioned only in a frame. Otherwise a page on another site in `--cors-origin` could not send it.
+pub(super) fn opening_cookie(site: &Site, request: &HeaderMap, sealed: String) -> String {
+    let is_framed = request.get("sec-fetch-dest").is_some_and(|place| place == "iframe" || place == "frame");
+    let jar = if is_framed { Jar::Partitioned } else { Jar::Shared };
+    cookies::set_cookie(site, NAME, sealed, SignedIn::LIFETIME, jar)
+}
+
+/// A request does not say which jar its cookie came from, so both are cleared.
+pub(super) fn closing_cookies(sign_in: &SignIn, request: &Parts) -> Result<Vec<String>> {
+    if sessions_in(sign_in, request)?.is_empty() {
+        return Ok(Vec::new());
+    }
+    let clear = |jar| cookies::set_cookie(&sign_in.site, NAME, String::new(), Duration::ZERO, jar);
+    let mut cookies = vec![clear(Jar::Shared), clear(Jar::Partitioned)];
+    cookies.dedup();
+    Ok(cookies)
 }

@@ -3,22 +3,24 @@ use std::net::SocketAddr;
 use openidconnect::IssuerUrl;
 use url::Url;
 
-use super::{provider::Provider, seal::Seal, site::Site};
-use crate::base::{Clock, Error, Refusal, Result};
-
-const SHORTEST_SECRET: usize = 24;
+use crate::base::Refusal;
 
 /// The provider's variables have the names that a Hugging Face Space gives them.
 #[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Sign-in")]
 pub struct SignInSettings {
-    /// The address at which browsers reach this server [default: the one it listens on]
+    /// The address at which browsers reach this server, with its path if a proxy serves it under one
+    /// [default: that of --space-host, else the one it listens on]
     #[arg(long, env = "INSPECTOR_PUBLIC_URL", value_name = "URL", value_parser = web_address)]
     public_url: Option<Url>,
 
+    /// The host name of the Hugging Face Space that this runs in, which the Space sets
+    #[arg(long, env = "SPACE_HOST", value_name = "HOST")]
+    space_host: Option<String>,
+
     /// Signs session cookies: 24 characters or more. Changing it signs everyone out
     #[arg(long, env = "INSPECTOR_SESSION_SECRET", hide_env_values = true, value_name = "SECRET")]
-    session_secret: Option<String>,
+    pub(super) session_secret: Option<String>,
 
     /// The OpenID Connect provider's issuer, spelled as the provider spells it
     #[arg(long, env = "OPENID_PROVIDER_URL", default_value = "https://huggingface.co", value_name = "URL")]
@@ -27,7 +29,7 @@ pub struct SignInSettings {
 
     /// This server's client id at the provider. With --session-secret, it turns sign-in on
     #[arg(long, env = "OAUTH_CLIENT_ID", value_name = "ID")]
-    oauth_client_id: Option<String>,
+    pub(super) oauth_client_id: Option<String>,
 
     /// This server's secret at the provider, unless it is a public client
     #[arg(long, env = "OAUTH_CLIENT_SECRET", hide_env_values = true, value_name = "SECRET")]
@@ -36,6 +38,21 @@ pub struct SignInSettings {
     /// The scopes to ask for, with spaces between them
     #[arg(long, env = "OAUTH_SCOPES", default_value = "openid profile", value_name = "SCOPES")]
     pub(super) oauth_scopes: String,
+}
+
+impl SignInSettings {
+    pub(super) fn public_url(&self, listening: SocketAddr) -> anyhow::Result<Url> {
+        if let Some(url) = &self.public_url {
+            return Ok(url.clone());
+        }
+        let Some(hosts) = given(self.space_host.as_ref()) else {
+            return Ok(Url::parse(&format!("http://{listening}"))?);
+        };
+        // A Space with a custom domain lists both names.
+        let host = hosts.split(',').next().unwrap_or_default().trim();
+        let url = web_address(&format!("https://{host}")).ok().filter(|url| url.path() == "/");
+        Ok(url.ok_or_else(|| Refusal("SPACE_HOST must be a host name, such as team-inspector.hf.space".into()))?)
+    }
 }
 
 fn web_address(text: &str) -> Result<Url, &'static str> {
@@ -51,48 +68,4 @@ fn issuer(text: &str) -> Result<IssuerUrl, String> {
 /// A variable that is set to nothing counts as unset.
 pub(super) fn given(setting: Option<&String>) -> Option<String> {
     setting.map(|text| text.trim().to_owned()).filter(|text| !text.is_empty())
-}
-
-/// Sign-in, as far as it is configured.
-pub struct SignIn {
-    pub(super) site: Site,
-    pub(super) seal: Option<Seal>,
-    provider: Option<Provider>,
-    pub(super) clock: Clock,
-}
-
-impl SignIn {
-    /// Nothing is asked of the provider until someone signs in, so its being down cannot stop a start.
-    pub fn new(
-        settings: &SignInSettings,
-        listening: SocketAddr,
-        other_origins: &[String],
-        clock: Clock,
-    ) -> anyhow::Result<Self> {
-        let url = settings.public_url.clone().map_or_else(|| Url::parse(&format!("http://{listening}")), Ok)?;
-        let site = Site::new(url, other_origins);
-        let secret = given(settings.session_secret.as_ref());
-        if secret.as_ref().is_some_and(|secret| secret.len() < SHORTEST_SECRET) {
-            return Err(Refusal(format!("--session-secret must hold {SHORTEST_SECRET} or more characters")).into());
-        }
-        let client_id = given(settings.oauth_client_id.as_ref());
-        let provider =
-            client_id.map(|id| Provider::new(settings, id, site.address_of(super::routes::CALLBACK))).transpose()?;
-        if provider.is_some() && secret.is_none() {
-            tracing::warn!("sign-in is off until INSPECTOR_SESSION_SECRET is set");
-        }
-        Ok(Self { site, seal: secret.map(Seal::new), provider, clock })
-    }
-
-    pub fn is_on(&self) -> bool {
-        self.parts().is_ok()
-    }
-
-    pub(super) fn parts(&self) -> Result<(&Provider, &Seal)> {
-        self.provider.as_ref().zip(self.seal.as_ref()).ok_or_else(|| {
-            Error::unavailable(
-                "Sign-in is not set up here. Its operator must set OAUTH_CLIENT_ID and INSPECTOR_SESSION_SECRET.",
-            )
-        })
-    }
 }

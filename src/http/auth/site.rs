@@ -29,6 +29,15 @@ impl Site {
         format!("{}{route}", self.url.as_str().trim_end_matches('/'))
     }
 
+    /// The path under which a proxy serves the routes, such as `/inspector`. Empty at the root.
+    pub fn path_prefix(&self) -> &str {
+        self.url.path().trim_end_matches('/')
+    }
+
+    pub fn home(&self) -> String {
+        format!("{}/", self.path_prefix())
+    }
+
     fn has(&self, page: &Url) -> bool {
         let origin = page.origin();
         matches!(page.scheme(), "http" | "https")
@@ -46,13 +55,13 @@ impl Site {
         }
     }
 
-    /// `wanted` if it is a page of ours, and otherwise `/`. It is read as a browser would read it.
+    /// `wanted` if it is a page of ours, and otherwise the home page. It is read as a browser would read it.
     pub fn return_address(&self, wanted: &str) -> String {
         let page = if wanted.starts_with('/') { self.url.join(wanted) } else { Url::parse(wanted) };
         match page.ok().filter(|page| self.has(page) && page.as_str().len() <= LONGEST_RETURN) {
             Some(page) if page.origin() != self.url.origin() => page.into(),
             Some(page) if !page.path().starts_with("//") => page[Position::BeforePath..].to_owned(),
-            _ => "/".into(),
+            _ => self.home(),
         }
     }
 }

@@ -16,7 +16,8 @@ use crate::base::Refusal;
 pub const SCRIPT: &str = "text/javascript; charset=utf-8";
 pub const STYLE: &str = "text/css; charset=utf-8";
 const CDN: &str = "https://cdn.jsdelivr.net/npm";
-const HERE: &str = "/graphiql/assets";
+/// Relative to the page, which may be under a path.
+const HERE: &str = "graphiql/assets";
 
 struct Pinned {
     package: &'static str,
@@ -75,13 +76,18 @@ impl Pinned {
             Ok(_) => format!("is not the file of {}", self.release()),
             Err(cause) => format!("cannot be read: {cause}"),
         };
-        let releases = std::collections::BTreeSet::from_iter(PINNED.iter().map(Self::release));
-        let releases = Vec::from_iter(releases).join(" ");
+        let releases = releases();
         Err(Refusal(format!(
             "{} {problem}; give --graphiql-assets the node_modules that `npm install {releases}` makes",
             path.display()
         )))
     }
+}
+
+/// The packages to install, as npm takes them.
+pub fn releases() -> String {
+    let releases = std::collections::BTreeSet::from_iter(PINNED.iter().map(Pinned::release));
+    Vec::from_iter(releases).join(" ")
 }
 
 pub enum Assets {
@@ -101,10 +107,10 @@ impl Assets {
             let checked = format!(r#"integrity="sha384-{}" crossorigin="anonymous""#, pinned.sha384);
             match pinned.kind {
                 STYLE => format!(r#"<link rel="stylesheet" href="{address}" {checked} />"#),
-                _ => format!(r#"<script defer src="{address}" {checked}></script>"#),
+                _ => format!(r#"<script src="{address}" {checked}></script>"#),
             }
         };
-        PINNED.each_ref().map(tag).join("\n    ")
+        PINNED.each_ref().map(tag).join("\n      ")
     }
 
     /// What a content security policy must allow beyond `'self'`: these very files, not their whole host.
@@ -117,7 +123,7 @@ impl Assets {
         let Self::Local(files) = self else { return Router::new() };
         PINNED.iter().zip(files).fold(Router::new(), |routes, (pinned, bytes)| {
             let headers = [(CONTENT_TYPE, pinned.kind), (CACHE_CONTROL, "public, max-age=31536000, immutable")];
-            routes.route(&pinned.address(HERE), get((headers, bytes.clone())))
+            routes.route(&format!("/{}", pinned.address(HERE)), get((headers, bytes.clone())))
         })
     }
 }

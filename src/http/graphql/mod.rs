@@ -1,35 +1,40 @@
 //! GraphQL over HTTP, as its specification has it.
 
+mod body;
 mod media_type;
 mod params;
 mod run;
 mod socket;
 
-use async_graphql::parser::types::OperationType;
 use axum::{
     Extension,
-    body::Body,
     extract::{Request, State},
     http::{
-        HeaderMap, HeaderName, HeaderValue, Method, StatusCode,
-        header::{ALLOW, CACHE_CONTROL, CONTENT_TYPE, ETAG, IF_NONE_MATCH, UPGRADE, VARY},
+        HeaderMap, HeaderValue, Method, StatusCode,
+        header::{ACCEPT_ENCODING, ALLOW, CACHE_CONTROL, CONTENT_TYPE, ETAG, IF_NONE_MATCH, UPGRADE, VARY},
     },
     response::{IntoResponse, Response},
 };
 use serde_json::json;
 
-use self::media_type::MediaType;
-use super::{Shared, headers::listed, traffic::Visitor};
+use self::{
+    media_type::MediaType,
+    run::{Answered, Options},
+};
+use super::{
+    Shared,
+    following::Credentials,
+    headers::{IDEMPOTENCY_KEY, listed},
+    traffic::Visitor,
+};
 use crate::{
     base::{Code, Error},
     domain::access::Caller,
-    graphql::{Asker, WriteTerms, error_json},
+    graphql::{MutationGuards, OperationKind, Rejection, error_json},
 };
 
-const IDEMPOTENCY_KEY: HeaderName = HeaderName::from_static("idempotency-key");
-
 /// Why a request was not run.
-enum Refusal {
+enum HttpRefusal {
     Whole(Error),
     /// It is not a GraphQL request, for a reason that HTTP has a status for.
     Malformed(StatusCode, Error),
@@ -41,13 +46,22 @@ enum Refusal {
     Invalid(serde_json::Value),
 }
 
-impl From<Error> for Refusal {
+impl From<Error> for HttpRefusal {
     fn from(error: Error) -> Self {
         Self::Whole(error)
     }
 }
 
-impl Refusal {
+impl From<Rejection> for HttpRefusal {
+    fn from(rejection: Rejection) -> Self {
+        match rejection {
+            Rejection::Invalid(errors) => Self::Invalid(json!({ "errors": errors })),
+            Rejection::Refused(error) => Self::Whole(error),
+        }
+    }
+}
+
+impl HttpRefusal {
     fn malformed(status: StatusCode, message: impl Into<String>) -> Self {
         Self::Malformed(status, Error::new(Code::Invalid, message))
     }
@@ -79,7 +93,7 @@ pub async fn handle(
     }
     let Some(media_type) = MediaType::accepted(request.headers()) else {
         let message = "Accept must allow application/graphql-response+json or application/json.";
-        return Refusal::malformed(StatusCode::NOT_ACCEPTABLE, message).respond(MediaType::Json);
+        return HttpRefusal::malformed(StatusCode::NOT_ACCEPTABLE, message).respond(MediaType::Json);
     };
     answer(shared, visitor, caller, request, media_type).await.unwrap_or_else(|refusal| refusal.respond(media_type))
 }
@@ -90,36 +104,48 @@ async fn answer(
     caller: Caller,
     request: Request,
     media_type: MediaType,
-) -> Result<Response, Refusal> {
+) -> Result<Response, HttpRefusal> {
     let (head, body) = request.into_parts();
-    let (request, _room) = match head.method {
-        Method::POST => params::from_body(&head.headers, body, &services.traffic).await?,
+    let requester = services.api.identify(caller, visitor.address()).await?;
+    let (request, _body_permit) = match head.method {
+        Method::POST => params::from_body(&head.headers, body, &services.traffic, &requester.client).await?,
         Method::GET | Method::HEAD => (params::from_url(&head.uri)?, None),
-        _ => return Err(Refusal::Method { allowed: "GET, HEAD, POST", message: "Send GraphQL by POST or GET." }),
+        _ => return Err(HttpRefusal::Method { allowed: "GET, HEAD, POST", message: "Send GraphQL by POST or GET." }),
     };
-    let writes = match head.headers.get(IDEMPOTENCY_KEY) {
-        Some(key) => WriteTerms::keyed(key.to_str().unwrap_or_default(), &request)?,
-        None => WriteTerms::default(),
+    let guards = match head.headers.get(IDEMPOTENCY_KEY) {
+        Some(key) => MutationGuards::keyed(key.to_str().unwrap_or_default(), &request)?,
+        None => MutationGuards::default(),
     };
-    let operation =
-        services.api.prepare(request).await.map_err(|errors| Refusal::Invalid(json!({ "errors": errors })))?;
+    let admitted = run::admit(&services, visitor, requester, request, || Ok(Credentials::of(&head.headers))).await?;
     let is_post = head.method == Method::POST;
-    match operation.kind() {
-        OperationType::Mutation if !is_post => {
-            return Err(Refusal::Method { allowed: "POST", message: "Send a mutation by POST." });
+    match admitted.operation.kind() {
+        OperationKind::Mutation if !is_post => {
+            return Err(HttpRefusal::Method { allowed: "POST", message: "Send a mutation by POST." });
         }
-        OperationType::Subscription => {
+        OperationKind::Subscription => {
             let message = "A subscription needs a WebSocket. Open one at this address with graphql-transport-ws.";
-            return Err(Refusal::Invalid(error_json(Error::new(Code::Invalid, message))));
+            return Err(HttpRefusal::Invalid(error_json(Error::new(Code::Invalid, message))));
         }
         _ => {}
     }
     let no_cache = listed(&head.headers, CACHE_CONTROL).any(|directive| directive.eq_ignore_ascii_case("no-cache"));
-    let answer = run::once(&services, visitor, operation, Asker { caller, no_cache, writes }).await?;
+    let Answered { answer, relayed, .. } =
+        run::query_or_mutate(&services, admitted, Options { may_reuse: !no_cache, guards })
+            .await
+            .map_err(Rejection::from)?;
 
-    let mut response = Response::new(Body::from(answer.body.clone()));
-    response.headers_mut().insert(CONTENT_TYPE, media_type.header());
-    Ok(if is_post { response } else { revalidated(response, answer.etag(), &head.headers) })
+    let respond = |answer| {
+        let body = body::from_answer(answer, head.headers.contains_key(ACCEPT_ENCODING));
+        ([(CONTENT_TYPE, media_type.header())], body).into_response()
+    };
+    if let Some(relayed) = relayed {
+        return Ok((relayed.status, relayed.headers, respond(answer)).into_response());
+    }
+    if is_post {
+        return Ok(respond(answer));
+    }
+    let (etag, answer) = body::with_etag(answer).await?;
+    Ok(revalidated(respond(answer), &etag, &head.headers))
 }
 
 /// Lets the client's own cache keep an answer, provided that it asks each time whether it still holds.

@@ -7,16 +7,15 @@ use axum::{
 };
 use http_body_util::BodyExt;
 use serde::{Deserialize, de::DeserializeOwned};
-use tokio::sync::OwnedSemaphorePermit;
 
-use super::{Refusal, media_type};
+use super::{HttpRefusal, media_type};
 use crate::{
-    base::{Code, Error, Result},
+    base::{Client, Code, Error, Result, Share},
     http::traffic::{LARGE_BODY, Traffic},
 };
 
-/// A large body's place, to be held until its request is answered.
-type Room = Option<OwnedSemaphorePermit>;
+/// A large body's permit, to be held until its request is answered.
+type LargeBodyPermit = Option<Share>;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -45,7 +44,8 @@ pub(super) fn from_url(url: &Uri) -> Result<Request> {
     let Params::<String, String> { query, operation_name, variables, extensions } =
         serde_urlencoded::from_str(url.query().unwrap_or_default())
             .map_err(|cause| Error::new(Code::Invalid, format!("The query string cannot be read: {cause}.")))?;
-    let (variables, extensions) = (object("variables", variables)?, object("extensions", extensions)?);
+    let variables = object("variables", variables)?;
+    let extensions = object("extensions", extensions)?;
     Params { query, operation_name, variables, extensions }.into_request()
 }
 
@@ -54,38 +54,59 @@ fn object<T: DeserializeOwned>(name: &str, json: Option<String>) -> Result<Optio
     parsed.map_err(|cause| Error::invalid(name, format!("must be a JSON object: {cause}.")))
 }
 
-pub(super) async fn from_body(headers: &HeaderMap, body: Body, traffic: &Traffic) -> Result<(Request, Room), Refusal> {
+pub(super) async fn from_body(
+    headers: &HeaderMap,
+    body: Body,
+    traffic: &Traffic,
+    client: &Client,
+) -> Result<(Request, LargeBodyPermit), HttpRefusal> {
     if !media_type::has_json_body(headers) || headers.get(CONTENT_ENCODING).is_some_and(|coding| coding != "identity") {
         let message = "Send the body uncompressed, in UTF-8, with Content-Type: application/json.";
-        return Err(Refusal::malformed(StatusCode::UNSUPPORTED_MEDIA_TYPE, message));
+        return Err(HttpRefusal::malformed(StatusCode::UNSUPPORTED_MEDIA_TYPE, message));
     }
-    let patience = traffic.limits.idle_timeout;
-    let (bytes, room) = tokio::time::timeout(patience, receive(body, traffic)).await.map_err(|_| {
-        let limit = humantime::format_duration(patience);
-        over(StatusCode::REQUEST_TIMEOUT, "--idle-timeout", format!("is {limit}, and the body took longer to arrive."))
-    })??;
-    Ok((parse(&bytes)?, room))
+    let idle_timeout = traffic.limits.idle_timeout;
+    let (bytes, permit) =
+        tokio::time::timeout(idle_timeout, receive(body, traffic, client)).await.map_err(|_| {
+            let limit = humantime::format_duration(idle_timeout);
+            over_limit(
+                StatusCode::REQUEST_TIMEOUT,
+                "--idle-timeout",
+                format!("is {limit}, and the body took longer to arrive."),
+            )
+        })??;
+    // A large body can take milliseconds to parse.
+    let request = match permit {
+        Some(_) => tokio::task::spawn_blocking(move || parse(&bytes)).await.map_err(Error::internal)?,
+        None => parse(&bytes),
+    };
+    Ok((request?, permit))
 }
 
-async fn receive(mut body: Body, traffic: &Traffic) -> Result<(Vec<u8>, Room), Refusal> {
-    let (mut bytes, mut room, most) = (Vec::new(), None, traffic.limits.max_body_size);
+async fn receive(
+    mut body: Body,
+    traffic: &Traffic,
+    client: &Client,
+) -> Result<(Vec<u8>, LargeBodyPermit), HttpRefusal> {
+    let mut bytes = Vec::new();
+    let mut permit = None;
+    let max_size = traffic.limits.max_body_size;
     loop {
         // With a Content-Length, this is the whole size before any of it is read.
-        if (bytes.len() as u64).saturating_add(body.size_hint().lower()) > most as u64 {
-            let problem = format!("is {most} bytes, and the body is larger. Split the request.");
-            return Err(over(StatusCode::PAYLOAD_TOO_LARGE, "--max-body-size", problem));
+        if (bytes.len() as u64).saturating_add(body.size_hint().lower()) > max_size as u64 {
+            let problem = format!("is {max_size} bytes, and the body is larger. Split the request.");
+            return Err(over_limit(StatusCode::PAYLOAD_TOO_LARGE, "--max-body-size", problem));
         }
-        if bytes.len() > LARGE_BODY && room.is_none() {
-            room = Some(traffic.large_bodies.take()?);
+        if bytes.len() > LARGE_BODY && permit.is_none() {
+            permit = Some(traffic.large_bodies.take(client)?);
         }
-        let Some(frame) = body.frame().await else { return Ok((bytes, room)) };
-        let frame = frame.map_err(|_| Refusal::malformed(StatusCode::BAD_REQUEST, "The body was cut short."))?;
+        let Some(frame) = body.frame().await else { return Ok((bytes, permit)) };
+        let frame = frame.map_err(|_| HttpRefusal::malformed(StatusCode::BAD_REQUEST, "The body was cut short."))?;
         bytes.extend_from_slice(&frame.into_data().unwrap_or_default());
     }
 }
 
-fn over(status: StatusCode, flag: &'static str, problem: String) -> Refusal {
-    Refusal::Malformed(status, Error::new(Code::Invalid, format!("{flag} {problem}")).with("limit", flag))
+fn over_limit(status: StatusCode, flag: &'static str, problem: String) -> HttpRefusal {
+    HttpRefusal::Malformed(status, Error::new(Code::Invalid, format!("{flag} {problem}")).with("limit", flag))
 }
 
 fn parse(body: &[u8]) -> Result<Request> {

@@ -10,6 +10,10 @@ use ipnet::IpNet;
 pub struct Visitor(IpAddr);
 
 impl Visitor {
+    pub fn address(self) -> IpAddr {
+        self.0
+    }
+
     pub(super) fn at(address: IpAddr) -> Self {
         Self(match address.to_canonical() {
             IpAddr::V6(address) => Ipv6Addr::from_bits(address.to_bits() & (u128::MAX << 64)).into(),

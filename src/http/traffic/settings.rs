@@ -51,6 +51,10 @@ pub struct TrafficLimits {
     #[arg(long, env = "INSPECTOR_ANONYMOUS_WRITE_RATE", default_value = "120", value_name = "COUNT")]
     pub anonymous_write_rate: NonZeroU32,
 
+    /// How many bytes of arguments one address may send in an hour in mutations without signing in
+    #[arg(long, env = "INSPECTOR_ANONYMOUS_WRITE_BYTES", default_value = "2097152", value_name = "BYTES")]
+    pub anonymous_write_bytes: NonZeroU32,
+
     /// How many wrong tokens one address may send in a minute
     #[arg(long, env = "INSPECTOR_FAILED_AUTH_RATE", default_value = "60", value_name = "COUNT")]
     pub failed_auth_rate: NonZeroU32,

@@ -66,7 +66,8 @@ impl Converter {
             .filter(|rate| SOURCE_RATES.contains(rate))
             .and_then(|rate| Fft::new(rate as usize, SAMPLE_RATE as usize, BLOCK, 1, FixedSync::Both).ok())
             .ok_or_else(|| PrepareError::unsupported(format_args!("audio sampled at {rate} Hz")))?;
-        let (block, delay_left) = (vec![0.0; resampler.output_frames_max()], resampler.output_delay());
+        let block = vec![0.0; resampler.output_frames_max()];
+        let delay_left = resampler.output_delay();
         Ok(Self { rate, resampler, waiting: Vec::new(), block, delay_left, taken: 0, given: 0 })
     }
 
@@ -90,7 +91,8 @@ impl Converter {
     }
 
     fn convert_whole_blocks(&mut self, wav: &mut WavWriter<impl Write + Seek>) -> Result<()> {
-        let (size, room) = (self.resampler.input_frames_next(), self.block.len());
+        let size = self.resampler.input_frames_next();
+        let room = self.block.len();
         let whole = self.waiting.len() / size * size;
         for samples in self.waiting[..whole].chunks(size) {
             let input = InterleavedSlice::new(samples, 1, size).map_err(PrepareError::unwritable)?;

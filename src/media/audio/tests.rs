@@ -1,12 +1,12 @@
 use std::{
     f64::consts::TAU,
-    io::{Cursor, Seek, Write},
+    io::{self, Cursor, Seek, Write},
 };
 
 use hound::{WavReader, WavSpec, WavWriter};
 use serde_json::{Value, json};
 
-use super::{resample::SPEC, *};
+use super::{builtin::Builtin, resample::SPEC, *};
 
 fn wav(sample_rate: u32, channels: u16, samples: impl IntoIterator<Item = i16>) -> Vec<u8> {
     let mut bytes = Cursor::new(Vec::new());
@@ -28,9 +28,10 @@ fn mp3(kilobits: usize, frames: usize) -> Vec<u8> {
 }
 
 fn prepare_with(bytes: &[u8], cancelled: &dyn Fn() -> bool) -> Result<(Prepared, Vec<i16>)> {
-    let (mut source, mut out) = (tempfile::tempfile().unwrap(), tempfile::tempfile().unwrap());
+    let mut source = tempfile::tempfile().unwrap();
+    let mut out = tempfile::tempfile().unwrap();
     source.write_all(bytes).unwrap();
-    let prepared = prepare(source, &mut out, cancelled)?;
+    let prepared = prepare(&Builtin, source, &mut out, cancelled)?;
     out.rewind().unwrap();
     let reader = WavReader::new(io::BufReader::new(out)).unwrap();
     assert_eq!(reader.spec(), SPEC);
@@ -111,6 +112,41 @@ fn each_kind_of_bad_file_has_its_code() {
     assert_eq!(failure(b"<html>Not found</html>").code(), "unsupported_format");
     assert_eq!(failure(&wav(1, 1, [1, 2, 3])).code(), "unsupported_format");
     assert!(failure(b"#!AMR\n\x3c\x48").message.contains("AMR audio"));
+}
+
+#[test]
+fn a_file_that_is_nearly_whole_is_used_with_a_warning() {
+    let whole = wav(16_000, 1, tone(200.0, 16_000, 160_000));
+    assert!(prepared(&whole).0.warnings.is_empty());
+
+    let (nearly, _) = prepared(&whole[..whole.len() - 16_000]);
+    assert!((nearly.duration_seconds - 9.5).abs() < 0.05, "{}", nearly.duration_seconds);
+    assert_eq!(nearly.warnings, ["The file holds 9.5 s of the 10.0 s that it states. What is there was used."]);
+}
+
+#[test]
+fn silence_and_channels_that_cancel_each_have_their_warning() {
+    let warnings = |right: fn(i16) -> i16| {
+        prepared(&wav(16_000, 2, tone(200.0, 16_000, 8000).flat_map(|left| [left, right(left)]))).0.warnings
+    };
+    assert!(warnings(|left| left).is_empty());
+    assert!(warnings(|_| 0).is_empty());
+    assert!(matches!(&warnings(|left| -left)[..], [only] if only.contains("cancel")));
+    assert!(matches!(&prepared(&mp3(32, 25)).0.warnings[..], [only] if only.contains("silent")));
+}
+
+#[test]
+fn the_built_in_decoder_refuses_what_it_might_get_wrong_and_names_ffmpeg() {
+    let mut stereo = mp3(32, 1);
+    stereo[3] = 0;
+    let mut unsized_wav = wav(16_000, 1, tone(200.0, 16_000, 8000));
+    unsized_wav[4..8].fill(0);
+    unsized_wav[40..44].fill(0);
+    let holed = [mp3(32, 25), vec![0; 96], mp3(32, 25)].concat();
+    for file in [[mp3(32, 25), stereo, mp3(32, 25)].concat(), holed, unsized_wav, b"RF64".to_vec()] {
+        let message = failure(&file).message;
+        assert!(message.contains("ffmpeg"), "{message}");
+    }
 }
 
 #[test]

@@ -1,4 +1,5 @@
-//! A database of three pages: its identity, then a flag for each write that it holds.
+//! A database of four pages: its identity, two with a flag for each write that it holds, and one that never changes.
+//! As in a real database, only a rollback or an import thus sends every page.
 
 use std::{collections::BTreeSet, fs, path::Path};
 
@@ -6,7 +7,8 @@ use anyhow::Result;
 
 use crate::replica::{Changes, DatabaseFiles, Identity, PAGE_SIZE, Stamp};
 
-const PAGES: usize = 3;
+const PAGES: usize = 4;
+const FLAG_PAGES: usize = 2;
 const LOG_ID: std::ops::Range<usize> = 8..40;
 
 pub struct Database(Vec<u8>);
@@ -14,6 +16,18 @@ pub struct Database(Vec<u8>);
 impl Database {
     pub fn read(file: &Path) -> Self {
         Self(fs::read(file).unwrap())
+    }
+
+    pub fn bytes(&self) -> &[u8] {
+        &self.0
+    }
+
+    pub fn with_pages_of(mut self, other: &Self, pages: &BTreeSet<u32>) -> Self {
+        for number in pages {
+            let range = (*number as usize - 1) * PAGE_SIZE..*number as usize * PAGE_SIZE;
+            self.0[range.clone()].copy_from_slice(&other.0[range]);
+        }
+        self
     }
 
     pub fn db_seq(&self) -> u64 {
@@ -26,7 +40,7 @@ impl Database {
 
     /// Writes take turns at the pages, so that a slot that is skipped leaves a hole.
     fn offset(write: usize) -> usize {
-        (1 + write % (PAGES - 1)) * PAGE_SIZE + write / (PAGES - 1)
+        (1 + write % FLAG_PAGES) * PAGE_SIZE + write / FLAG_PAGES
     }
 
     pub fn commit(&mut self, write: usize) -> Changes {
@@ -55,7 +69,8 @@ impl DatabaseFiles for Files {
 
     fn identify(&self, file: &Path) -> Result<Identity> {
         let database = Database::read(file);
-        let (db_seq, log_id) = (database.db_seq(), String::from_utf8(database.0[LOG_ID].to_vec())?);
+        let db_seq = database.db_seq();
+        let log_id = String::from_utf8(database.0[LOG_ID].to_vec())?;
         Ok(Identity { db_seq, log_seq: Some(db_seq), log_id: Some(log_id), seed_digest: None })
     }
 

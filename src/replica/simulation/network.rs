@@ -1,102 +1,76 @@
-//! One bucket, and each process's unreliable way to it. Sabotage happens here, so the log code has no switch for it.
+//! Each process's unreliable way to the bucket. Sabotage happens here and in its settings, so the log code has no
+//! switch for it.
 
 use std::{
-    collections::BTreeMap,
-    hash::{DefaultHasher, Hash, Hasher},
-    io::Cursor,
+    io::{self, Cursor},
     sync::Arc,
-    time::Duration,
 };
 
 use anyhow::{Result, ensure};
 use bytes::Bytes;
+use futures_util::stream;
 use parking_lot::Mutex;
 use tokio::time::{Instant, sleep, sleep_until};
+use tokio_util::io::StreamReader;
 
+use super::{
+    faults::{Dice, Outages, Sabotage},
+    ledger::{Event, Violation},
+    site::{Shared, Site},
+};
 use crate::{
     bucket::{Blob, Bucket, Condition, ETag, Entry, Object, Put},
     replica::{
-        log::{SLOTS, SNAPSHOTS},
-        ltx::SIZE_WITHOUT_PAGES,
+        Changes,
+        log::{LOG, SLOTS, SNAPSHOTS, encode_slot},
+        ltx::{Header, SIZE_WITHOUT_PAGES},
     },
 };
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Sabotage {
-    /// Pruning a slot takes the fences below it too.
-    PruneFences,
-    /// The listing of snapshots that follows a fence comes back empty, as if it had not been made.
-    SkipTheListingAfterTheFence,
-    /// A slot that is refused is taken to be our own.
-    TakeRefusalsForOurs,
-    /// A slot that is refused is taken to be another's.
-    TakeRefusalsForForeign,
-}
-
-#[derive(Default)]
-pub struct Store {
-    pub objects: BTreeMap<String, (Bytes, ETag)>,
-    pub slots_pruned: usize,
-}
-
-/// Numbers that depend on what they were made from, and on nothing that tasks race for.
-pub struct Dice(u64);
-
-impl Dice {
-    pub fn of(what: impl Hash) -> Self {
-        let mut hasher = DefaultHasher::new();
-        what.hash(&mut hasher);
-        Self(hasher.finish())
-    }
-
-    pub fn below(&mut self, bound: u64) -> u64 {
-        *self = Self::of(self.0);
-        self.0 % bound
-    }
-
-    pub fn chance(&mut self, percent: u64) -> bool {
-        self.below(100) < percent
-    }
-
-    pub fn millis(&mut self, most: u64) -> Duration {
-        Duration::from_millis(1 + self.below(most))
-    }
-}
-
 #[derive(Clone)]
 pub struct Link {
-    store: Arc<Mutex<Store>>,
+    site: Shared,
     sabotage: Option<Sabotage>,
-    /// `None` for a link without faults.
-    seed: Option<u64>,
+    seed: u64,
     born: Instant,
+    pub outages: Arc<Outages>,
     state: Arc<Mutex<LinkState>>,
 }
 
 #[derive(Default)]
 struct LinkState {
-    paused_until: Option<Instant>,
+    is_read_only: bool,
     just_fenced: bool,
     last_refused: Option<String>,
 }
 
 impl Link {
-    pub fn new(store: &Arc<Mutex<Store>>, seed: Option<u64>, sabotage: Option<Sabotage>) -> Self {
-        Self { store: store.clone(), sabotage, seed, born: Instant::now(), state: Arc::default() }
+    pub fn new(site: &Shared, seed: u64) -> Self {
+        let sabotage = site.lock().sabotage;
+        Self {
+            site: site.clone(),
+            sabotage,
+            seed,
+            born: Instant::now(),
+            outages: Arc::default(),
+            state: Arc::default(),
+        }
     }
 
-    /// Holds back every request and reply.
-    pub fn pause(&self, length: Duration) {
-        self.state.lock().paused_until = Some(Instant::now() + length);
+    pub fn make_read_only(&self) {
+        self.state.lock().is_read_only = true;
+    }
+
+    fn draws_fault(&self, dice: &mut Dice, percent: u64) -> bool {
+        dice.chance(percent) && !self.site.lock().is_calm
     }
 
     async fn travel(&self, dice: &mut Dice, risk: u64) {
         sleep(dice.millis(20)).await;
-        if dice.chance(risk) {
-            self.pause(dice.millis(7000));
+        if self.draws_fault(dice, risk) {
+            self.outages.pause.begin(dice.millis(7000));
         }
-        let paused_until = self.state.lock().paused_until;
-        if let Some(until) = paused_until {
+        if let Some(until) = self.outages.pause.end() {
             sleep_until(until + dice.millis(20)).await;
         }
     }
@@ -106,22 +80,27 @@ impl Link {
         &self,
         (name, key): (&str, &str),
         (pauses, errors): (u64, u64),
-        effect: impl FnOnce(&Self, &mut Store, &str) -> T + Send + 'static,
+        effect: impl FnOnce(&Self, &mut Site, &str) -> T + Send + 'static,
     ) -> Result<T> {
-        let Some(seed) = self.seed else { return Ok(effect(self, &mut self.store.lock(), key)) };
-        let (mut dice, link, key) = (Dice::of((seed, name, key, self.born.elapsed())), self.clone(), key.to_owned());
+        let mut dice = Dice::of((self.seed, name, key, self.born.elapsed()));
+        if matches!(name, "put" | "delete") && self.state.lock().is_read_only {
+            self.site.lock().ledger.violations.push(Violation::FollowerWrote(key.into()));
+        }
+        let link = self.clone();
+        let key = key.to_owned();
         tokio::spawn(async move {
             link.travel(&mut dice, pauses).await;
-            ensure!(!dice.chance(errors), "the request failed");
-            let reply = effect(&link, &mut link.store.lock(), &key);
+            ensure!(link.outages.bucket.end().is_none(), "the bucket cannot be reached");
+            ensure!(!link.draws_fault(&mut dice, errors), "the request failed");
+            let reply = effect(&link, &mut link.site.lock(), &key);
             link.travel(&mut dice, pauses / 2).await;
-            ensure!(!dice.chance(errors), "the reply was lost");
+            ensure!(!link.draws_fault(&mut dice, errors), "the reply was lost");
             Ok(reply)
         })
         .await?
     }
 
-    fn does(&self, sabotage: Sabotage) -> bool {
+    pub fn does(&self, sabotage: Sabotage) -> bool {
         self.sabotage == Some(sabotage)
     }
 }
@@ -130,37 +109,62 @@ fn is_fence(key: &str, bytes: &Bytes) -> bool {
     key.starts_with(SLOTS) && bytes.len() as u64 == SIZE_WITHOUT_PAGES
 }
 
+fn as_anothers_fence(slot: &Bytes) -> Bytes {
+    let header = Header::decode(slot.first_chunk().unwrap()).unwrap();
+    let (fence, _) = encode_slot(&Header { fence: true, nonce: !header.nonce, ..header }, &Changes::default()).unwrap();
+    bytes_of(&fence).unwrap()
+}
+
+fn bytes_of(blob: &Blob) -> io::Result<Bytes> {
+    let mut bytes = Vec::new();
+    blob.reader()?.read_to_end(&mut bytes)?;
+    Ok(bytes.into())
+}
+
 #[async_trait::async_trait]
 impl Bucket for Link {
     async fn get(&self, key: &str) -> Result<Option<Object>> {
-        let found = self.call(("get", key), (0, 1), |link, store, key| {
+        let found = self.call(("get", key), (0, 1), |link, site, key| {
             let disguised = link.state.lock().last_refused.take_if(|refused| refused == key).is_some();
-            let (bytes, etag) = store.objects.get(key).cloned()?;
-            Some((if disguised && !is_fence(key, &bytes) { bytes.slice(1..) } else { bytes }, etag))
+            let (mut bytes, etag) = site.objects.get(key).cloned()?;
+            if link.does(Sabotage::ShowRefusedSlots) && link.state.lock().is_read_only {
+                bytes = site.refused.get(key).cloned().unwrap_or(bytes);
+            }
+            Some((if disguised && !is_fence(key, &bytes) { as_anothers_fence(&bytes) } else { bytes }, etag))
         });
-        Ok(found.await?.map(|(bytes, etag)| Object { etag, body: Box::pin(Cursor::new(bytes)) }))
+        let Some((bytes, etag)) = found.await? else { return Ok(None) };
+        let mut dice = Dice::of((self.seed, "body", key, self.born.elapsed()));
+        if !self.draws_fault(&mut dice, 2) {
+            return Ok(Some(Object { etag, body: Box::pin(Cursor::new(bytes)) }));
+        }
+        self.site.lock().ledger.count(Event::BodyCutOff);
+        let start = bytes.slice(..dice.below(bytes.len() as u64 + 1) as usize);
+        let chunks = stream::iter([Ok(start), Err(io::Error::from(io::ErrorKind::ConnectionReset))]);
+        Ok(Some(Object { etag, body: Box::pin(StreamReader::new(chunks)) }))
     }
 
     async fn put(&self, key: &str, body: Blob, condition: Condition) -> Result<Put> {
-        let mut bytes = Vec::new();
-        body.reader()?.read_to_end(&mut bytes)?;
-        let bytes = Bytes::from(bytes);
+        let bytes = bytes_of(&body)?;
         // Faults are aimed at the calls that safety rests on.
         let risks = match (is_fence(key, &bytes), key.starts_with(SLOTS)) {
             (true, _) => (15, 8),
             (false, true) => (3, 8),
             (false, false) => (1, 1),
         };
-        self.call(("put", key), risks, move |link, store, key| {
-            let (current, etag) = (store.objects.get(key).map(|(_, etag)| etag.clone()), Dice::of(&bytes).0);
-            let etag = ETag(etag.to_string());
+        self.call(("put", key), risks, move |link, site, key| {
+            let current = site.objects.get(key).map(|(_, etag)| etag.clone());
+            let etag = ETag(Dice::of(&bytes).number().to_string());
             if condition == Condition::Always || condition == Condition::unchanged(current) {
                 link.state.lock().just_fenced |= is_fence(key, &bytes);
-                store.objects.insert(key.into(), (bytes, etag.clone()));
+                if key.starts_with(LOG) {
+                    site.history.record(&bytes);
+                }
+                site.objects.insert(key.into(), (bytes, etag.clone()));
             } else if !(key.starts_with(SLOTS) && link.does(Sabotage::TakeRefusalsForOurs)) {
                 if key.starts_with(SLOTS) && !is_fence(key, &bytes) && link.does(Sabotage::TakeRefusalsForForeign) {
                     link.state.lock().last_refused = Some(key.into());
                 }
+                site.refused.insert(key.into(), bytes);
                 return Put::Refused;
             }
             Put::Stored(etag)
@@ -170,23 +174,24 @@ impl Bucket for Link {
 
     async fn list(&self, prefix: &str, after: Option<&str>) -> Result<Vec<Entry>> {
         let after = after.unwrap_or_default().to_owned();
-        self.call(("list", prefix), (1, 1), move |link, store, prefix| {
+        self.call(("list", prefix), (1, 1), move |link, site, prefix| {
             let follows_fence = prefix == SNAPSHOTS && std::mem::take(&mut link.state.lock().just_fenced);
-            if follows_fence && link.does(Sabotage::SkipTheListingAfterTheFence) {
+            let is_skipped = follows_fence && link.does(Sabotage::SkipTheListingAfterTheFence);
+            if is_skipped || (prefix == LOG && link.does(Sabotage::TrustAFreeSlot)) {
                 return Vec::new();
             }
-            let listed = store.objects.iter().filter(|(key, _)| key.starts_with(prefix) && **key > after);
+            let listed = site.objects.iter().filter(|(key, _)| key.starts_with(prefix) && **key > after);
             listed.map(|(key, (bytes, _))| Entry { key: key.clone(), size: bytes.len() as u64 }).collect()
         })
         .await
     }
 
     async fn delete(&self, key: &str) -> Result<()> {
-        self.call(("delete", key), (0, 1), |link, store, key| {
-            if store.objects.remove(key).is_some() && key.starts_with(SLOTS) {
-                store.slots_pruned += 1;
-                if link.does(Sabotage::PruneFences) {
-                    store.objects.retain(|other, (bytes, _)| !(is_fence(other, bytes) && **other < *key));
+        self.call(("delete", key), (0, 1), |link, site, key| {
+            if site.objects.remove(key).is_some() {
+                site.note_pruned(key);
+                if key.starts_with(SLOTS) && link.does(Sabotage::PruneFences) {
+                    site.objects.retain(|other, (bytes, _)| !(is_fence(other, bytes) && **other < *key));
                 }
             }
         })

@@ -31,7 +31,8 @@ fn files_in(folder: &Path) -> Vec<PathBuf> {
 
 impl Site {
     fn new() -> Self {
-        let (site, originals) = (Self(TempDir::new().unwrap()), Path::new(env!("CARGO_MANIFEST_DIR")).join("tests"));
+        let site = Self(TempDir::new().unwrap());
+        let originals = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests");
         for original in files_in(&originals.join("stores")) {
             let copy = site.0.path().join(original.strip_prefix(&originals).unwrap());
             fs::create_dir_all(copy.parent().unwrap()).unwrap();

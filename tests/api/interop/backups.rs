@@ -3,7 +3,13 @@ use parking_lot::Mutex;
 use tempfile::TempDir;
 
 use super::Minio;
-use crate::{recovery::Ran, support::*};
+use crate::{
+    recovery::{
+        Ran,
+        runbooks::{WITHOUT_INSPECTOR, manual::Runbook},
+    },
+    support::*,
+};
 
 impl Minio {
     async fn backup(&self, folder: &TempDir, arguments: &[&str]) -> Ran {
@@ -44,7 +50,7 @@ async fn a_mistake_is_undone_under_a_busy_server_and_after_pruning_litestream_ag
     let (app, _disk) = builder.clone().flag("--retain=1h").start_on(minio.bucket.clone()).await;
     let operator = Client::new(format!("http://{}", app.address())).bearing(OPERATOR_TOKEN);
     operator.add_reciter("later").await;
-    builder.clock.advance(std::time::Duration::from_secs(2 * 24 * 60 * 60));
+    builder.clock.advance(std::time::Duration::from_secs(24 * 60 * 60));
     // Three fences, and the slot of the one snapshot that is left.
     eventually("it prunes", async || minio.keys("db/log/0000/").await.len() == 4).await;
     assert_eq!(minio.keys("db/log/0009/").await.len(), 1);
@@ -70,4 +76,26 @@ async fn litestream_follows_a_rollback_above_a_damaged_log() {
     minio.backup(&folder, &["rollback", "--seq=1"]).await.ok();
     minio.serve().await.0.operator().add_reciter("later").await;
     assert_eq!(minio.reciters_by_both(&folder).await, ["kept", "later"]);
+}
+
+#[tokio::test]
+#[ignore = "needs MinIO and Litestream"]
+async fn the_runbook_for_restoring_without_inspector() {
+    let minio = Minio::new().await;
+    let folder = TempDir::new().unwrap();
+    let acknowledged = Mutex::new(Vec::new());
+    let (server, _disk) = minio.serve().await;
+    let operator = server.operator();
+    let (_, expected) = tokio::join!(operator.write_until_refused("flowing", 2, &acknowledged), async {
+        eventually("it is busy", async || acknowledged.lock().len() > 20).await;
+        let expected = acknowledged.lock().clone();
+        let mut runbook = Runbook::named(WITHOUT_INSPECTOR);
+        let mut restore = shell(runbook.next_block(), minio.aim(&mut inspector(folder.path())));
+        tokio::task::spawn_blocking(move || Ran::from(restore.output().unwrap()).ok()).await.unwrap();
+        drop(server);
+        expected
+    });
+    let restored = SqliteFile::of(&std::fs::read(folder.path().join("inspector.db")).unwrap());
+    let restored = restored.column("SELECT reciter_id FROM reciters");
+    assert!(expected.iter().all(|slug| restored.contains(slug)));
 }

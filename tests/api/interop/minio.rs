@@ -1,6 +1,6 @@
-use std::process::Command;
+use std::{process::Command, sync::Arc};
 
-use inspector::internals::{Blob, Condition, Put};
+use inspector::internals::{Blob, Bucket, Condition, Put};
 use parking_lot::Mutex;
 use rustix::process::Signal;
 use tempfile::{NamedTempFile, TempDir};
@@ -16,8 +16,13 @@ async fn s3_keeps_the_contract() {
 
 #[tokio::test]
 #[ignore = "needs MinIO"]
-async fn an_upload_in_parts_is_conditional_too() {
-    let (bucket, scratch) = (Minio::new().await.bucket, TempDir::new().unwrap());
+async fn a_large_upload_is_conditional_whole_and_in_parts() {
+    keeps_conditions_on_large_files(Minio::new().await.bucket).await;
+    keeps_conditions_on_large_files(Minio::new().await.in_parts()).await;
+}
+
+pub async fn keeps_conditions_on_large_files(bucket: Arc<dyn Bucket>) {
+    let scratch = TempDir::new().unwrap();
     let large = |last: u8| {
         let file = NamedTempFile::new().unwrap();
         std::os::unix::fs::FileExt::write_all_at(file.as_file(), &[last], 70 << 20).unwrap();
@@ -51,7 +56,11 @@ async fn a_wrong_bucket_or_key_stops_the_start_in_one_sentence() {
 #[tokio::test]
 #[ignore = "needs MinIO"]
 async fn a_second_server_takes_over_from_a_busy_one_and_from_a_paused_one() {
-    let (minio, acknowledged) = (Minio::new().await, Mutex::new(Vec::new()));
+    takes_over_from_busy_and_paused(&Minio::new().await).await;
+}
+
+pub async fn takes_over_from_busy_and_paused(minio: &Minio) {
+    let acknowledged = Mutex::new(Vec::new());
     let mut running = minio.serve().await;
     for (prefix, pause) in [("busy", false), ("paused", true)] {
         let (operator, before) = (running.0.operator(), acknowledged.lock().len());
@@ -66,7 +75,8 @@ async fn a_second_server_takes_over_from_a_busy_one_and_from_a_paused_one() {
             running.0.signal(Signal::CONT);
             next
         });
-        assert_eq!(running.0.anonymous().health().await.status, 503);
+        // After a long pause its calls time out, so it refuses writes a moment before it learns of the takeover.
+        eventually("the old one steps down", async || running.0.anonymous().health().await.status == 503).await;
         running = next;
     }
     drop(running);
@@ -89,4 +99,10 @@ async fn litestream_rebuilds_the_same_database_and_sqlite3_opens_the_mirror() {
         Command::new("sqlite3").arg(mirror.path()).arg("PRAGMA integrity_check; SELECT count(*) FROM reciters"),
     );
     assert_eq!(checked, format!("ok\n{count}\n"));
+}
+
+#[tokio::test]
+#[ignore = "needs MinIO"]
+async fn a_crash_at_any_step_loses_no_acknowledged_recording() {
+    crate::library::crashes::keeps_every_acknowledged_recording(async || Minio::new().await.bucket).await;
 }

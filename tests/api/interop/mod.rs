@@ -5,11 +5,18 @@ mod backups;
 mod browser;
 mod clients;
 mod ffmpeg;
+mod media_manual;
 mod minio;
+mod nginx;
+mod reference;
 mod sample_database;
 mod sample_reports;
 mod sample_screens;
+mod sample_search;
 mod sample_stores;
+mod sample_week;
+mod seaweedfs;
+mod tutorial;
 
 use std::{
     path::{Path, PathBuf},
@@ -55,7 +62,12 @@ pub struct Minio {
 
 impl Minio {
     pub async fn new() -> Self {
-        let (url, name) = (variable("INSPECTOR_TEST_MINIO"), Random::system().id("test-"));
+        Self::at(variable("INSPECTOR_TEST_MINIO")).await
+    }
+
+    /// A new bucket on another loopback store that takes the same keys.
+    pub async fn at(url: String) -> Self {
+        let name = Random::system().id("test-");
         let config = aws_sdk_s3::Config::builder()
             .http_client(aws_smithy_http_client::Builder::new().build_http())
             .endpoint_url(&url)
@@ -65,6 +77,13 @@ impl Minio {
         aws_sdk_s3::Client::from_conf(config.build()).create_bucket().bucket(&name).send().await.unwrap();
         let endpoint = S3Endpoint { url: url.clone(), access_key: ACCESS_KEY.into(), secret_key: SECRET_KEY.into() };
         Self { bucket: Arc::new(S3Bucket::at(&endpoint, &name, "site")), url, name }
+    }
+
+    /// The same bucket, through a client that sends any file in parts if the store keeps conditions on them.
+    pub fn in_parts(&self) -> Arc<dyn Bucket> {
+        let endpoint =
+            S3Endpoint { url: self.url.clone(), access_key: ACCESS_KEY.into(), secret_key: SECRET_KEY.into() };
+        Arc::new(S3Bucket::at(&endpoint, &self.name, "site").with_largest_single_put(0))
     }
 
     pub async fn holding(mirror: &SqliteFile) -> Self {

@@ -14,6 +14,7 @@ async fn it_is_served_whole_and_keeps_every_write_through_kill_9() {
     assert_eq!(texts(&log, "contentHash"), file.column("SELECT content_hash FROM transitions ORDER BY seq"));
     assert_eq!((texts(&deliveries, "slug").len(), texts(&log, "ts").len()), (381, 5000));
 
+    eventually("the first mirror", async || server.anonymous().health().await.body["mirror_seq"].is_u64()).await;
     let mirror = minio.mirror().await;
     assert_eq!(file.tables().len(), 33);
     for table in file.tables().iter().filter(|table| *table != "db_meta") {
@@ -34,7 +35,12 @@ async fn it_is_served_whole_and_keeps_every_write_through_kill_9() {
 #[test]
 #[ignore = "needs the sample data"]
 fn our_inherited_tables_have_its_columns_keys_and_indexes() {
-    let (theirs, ours) = (sample_database(), SqliteFile::version_25());
+    let theirs = sample_database();
+    let ours = SqliteFile::version_25()
+        .with(include_str!("../../../migrations/2026-12-26-123500_audiences/up.sql"))
+        .with(include_str!("../../../migrations/2026-12-26-124000_releases/up.sql"))
+        .with(include_str!("../../../migrations/2026-12-26-125000_notifications/up.sql"))
+        .with("DROP TABLE owners_only_channels; DROP TABLE outdated_jobs");
     for table in ours.tables() {
         let shape = format!(
             "SELECT json_array(cid, name, type, \"notnull\", dflt_value, pk) FROM pragma_table_info('{table}')

@@ -5,7 +5,7 @@ use std::process::Command;
 use super::{output_of, sample, sample_database};
 use crate::{activity::RAIL, reports, support::*};
 
-fn generated(flags: [&str; 2], name: &str) -> SqliteFile {
+pub fn generated(flags: [&str; 2], name: &str) -> SqliteFile {
     let folder = tempfile::TempDir::new().unwrap();
     output_of(
         Command::new("python3").arg("-B").arg(sample("make_fixtures.py")).args(flags).arg("--out").arg(folder.path()),
@@ -13,10 +13,8 @@ fn generated(flags: [&str; 2], name: &str) -> SqliteFile {
     SqliteFile::of(&std::fs::read(folder.path().join(name)).unwrap())
 }
 
-/// Counted just after a write, so that nothing is reused.
 async fn statements(app: &TestApp, query: &str, variables: Value) -> u64 {
-    app.user_id(&format!("user-{}", app.db_seq().await)).await;
-    app.statements(&app.anonymous(), query, variables).await
+    app.warm_statements(&app.anonymous(), query, &variables).await
 }
 
 #[tokio::test]
@@ -34,7 +32,8 @@ async fn the_activity_rail_agrees_with_plain_sql() {
     };
     let expected = cards("content_hash");
     assert!(expected.len() > 1000);
-    let (mut seen, mut variables) = (Vec::new(), json!({ "since": "2020-01-01T00:00:00Z" }));
+    let mut seen = Vec::new();
+    let mut variables = json!({ "since": "2020-01-01T00:00:00Z" });
     let full_page = statements(&app, RAIL, variables.clone()).await;
     loop {
         let page = app.anonymous().ok(RAIL, variables.clone()).await["activity"].take();
@@ -72,6 +71,13 @@ async fn the_reports_screen_agrees_with_plain_sql_in_every_layout() {
         assert_eq!(keys, file.column(&format!("SELECT target_key FROM ts_reports WHERE {shown} ORDER BY id")));
 
         // Verses on public deliveries, each with one of its anonymous reporters, from the quietest to the busiest.
+        let shown = match layout {
+            "REBUILT" => format!(
+                "{shown} AND category NOT IN ('tajweed', 'phonemes')
+                 AND slug NOT IN (SELECT slug FROM deliveries WHERE channel = 'everyayah')"
+            ),
+            _ => shown.to_owned(),
+        };
         let places = file.column(&format!(
             "SELECT json_object('slug', slug, 'verseKey', verse_key, 'anonToken', max(anon_token))
              FROM ts_reports JOIN delivery_states USING (slug) WHERE {shown} AND visibility = 'public'
@@ -80,6 +86,10 @@ async fn the_reports_screen_agrees_with_plain_sql_in_every_layout() {
         let [quiet, busy] = [&places[0], places.last().unwrap()].map(|place| place.parse::<Value>().unwrap());
         let [slug, verse, token] = ["slug", "verseKey", "anonToken"].map(|name| busy[name].as_str().unwrap());
         let screen = app.anonymous().ok(reports::SCREEN, busy.clone()).await;
+        let shown = shown.replace(
+            "category NOT IN ('tajweed', 'phonemes')",
+            &format!("(category NOT IN ('tajweed', 'phonemes') OR anon_token = '{token}')"),
+        );
         let theirs = format!("FROM ts_reports WHERE {shown} AND slug = '{slug}'");
         assert_eq!(screen["reportLayout"], layout);
         assert_eq!(
@@ -115,10 +125,13 @@ async fn the_reports_screen_agrees_with_plain_sql_in_every_layout() {
             .await;
         let open = &open["reports"]["nodes"][0];
         app.operator().ok(reports::RESOLVE, json!({ "id": open["id"] })).await;
+        let target = match layout {
+            "REBUILT" => json!({ "kind": "VERSE", "readingId": "r1", "targetId": "1:1" }),
+            _ => json!({ "kind": "VERSE" }),
+        };
         let input = json!({
-            "deliveryId": open["delivery"]["id"], "verseKey": "1:1", "category": "AUDIO", "target": { "kind": "VERSE" }, "comment": "A click",
+            "deliveryId": open["delivery"]["id"], "verseKey": "1:1", "category": "AUDIO", "target": target, "comment": "A click",
         });
-        let filed = app.operator().send(reports::FILE, json!({ "input": input })).await;
-        assert_eq!(filed.code(), if layout == "REBUILT" { "CONFLICT" } else { "ok" });
+        assert_eq!(app.operator().ok(reports::FILE, json!({ "input": input })).await["reportFile"]["created"], true);
     }
 }

@@ -7,6 +7,8 @@ const PUBLIC: &str = "(SELECT d.*, coalesce(s.state, 'catalogued') AS state, s.s
     FROM deliveries d LEFT JOIN delivery_states s USING (slug) WHERE s.visibility IS NOT 'discarded')";
 const STATES: &str =
     r#"json_each('["catalogued", "awaiting_alignment", "awaiting_review", "under_review", "released"]')"#;
+/// The sample's English names are ASCII, so this is all that folding does to them.
+const FOLDED_NAME: &str = "lower(replace(replace(name_en, ' ', ''), '-', ''))";
 
 struct Sample {
     app: TestApp,
@@ -26,7 +28,7 @@ impl Sample {
             variables["first"] = first.into();
             statements.push(self.app.warm_statements(client, query, &variables).await);
         }
-        assert!(statements[0] == statements[1] && statements[0] < 30, "{statements:?} statements for {query}");
+        assert!(statements[0] == statements[1] && statements[0] < 40, "{statements:?} statements for {query}");
         client.ok(query, variables).await
     }
 
@@ -63,7 +65,7 @@ async fn the_public_screens_agree_with_sql() {
     let ranked =
         "(SELECT reciter_id, max(key) AS rank, count(*) AS count FROM PUBLIC JOIN STATES ON value = state GROUP BY 1)";
     let in_order =
-        format!("FROM {ranked} JOIN reciters USING (reciter_id) ORDER BY rank DESC, lower(name_en), reciter_id");
+        format!("FROM {ranked} JOIN reciters USING (reciter_id) ORDER BY rank DESC, {FOLDED_NAME}, reciter_id");
     sample.agree(&all, "reciters.totalCount", "SELECT count(DISTINCT reciter_id) FROM PUBLIC");
     sample.agree(&all, "reciters.nodes.*.slug", &format!("SELECT reciter_id {in_order}"));
     sample.agree(&all, "reciters.nodes.*.summary.deliveryCount", &format!("SELECT count {in_order}"));

@@ -19,7 +19,9 @@ for month in sorted(pathlib.Path(sys.argv[1]).glob("*.jsonl")):
 #[tokio::test]
 #[ignore = "needs MinIO, Python and the sample data"]
 async fn they_import_with_no_flag_and_are_served_with_every_hash_and_tombstone() {
-    let (minio, folder, stores) = (Minio::new().await, TempDir::new().unwrap(), sample("legacy-store"));
+    let minio = Minio::new().await;
+    let folder = TempDir::new().unwrap();
+    let stores = sample("legacy-store");
     for file in fs::read_dir(&stores).unwrap().flat_map(|folder| fs::read_dir(folder.unwrap().path()).unwrap()) {
         let path = file.unwrap().path();
         let key = path.strip_prefix(&stores).unwrap().to_str().unwrap();
@@ -39,7 +41,8 @@ async fn they_import_with_no_flag_and_are_served_with_every_hash_and_tombstone()
     let activity: Value = serde_json::from_slice(&fs::read(stores.join("activity/state.json")).unwrap()).unwrap();
     let hidden = activity["deleted"].as_array().unwrap();
     let shown = async || {
-        let (mut count, mut after) = (0, Value::Null);
+        let mut count = 0;
+        let mut after = Value::Null;
         let feed = r#"query($after: String) { activity(since: "2026-01-01T00:00:00Z", first: 500, after: $after) {
             nodes { auditId } pageInfo { hasNextPage endCursor } } }"#;
         loop {
@@ -62,7 +65,9 @@ async fn they_import_with_no_flag_and_are_served_with_every_hash_and_tombstone()
 #[tokio::test]
 #[ignore = "needs MinIO and the sample data"]
 async fn the_database_is_imported_from_an_object_with_every_row() {
-    let (minio, folder, file) = (Minio::new().await, TempDir::new().unwrap(), sample_database());
+    let minio = Minio::new().await;
+    let folder = TempDir::new().unwrap();
+    let file = sample_database();
     minio.bucket.put("old/site.db", file.bytes().into(), Condition::Always).await.unwrap();
     let from = format!("--from=s3://{}/site/old/site.db", minio.name);
     let report = output_of(minio.aim(&mut inspector(folder.path())).args(["import", &from]));

@@ -25,9 +25,15 @@ async fn the_library_is_for_maintainers_its_settings_for_owners_and_leases_for_w
         ("mutation { mediaItemsAssign(ids: []) { __typename } }", maintainers),
         ("mutation { libraryScan { pickedUp } }", maintainers),
         ("mutation { libraryVerify { checked } }", maintainers),
+        ("mutation { mediaItemsRun(filter: {}) { queuedCount } }", maintainers),
+        ("mutation { runsRequeue(filter: {}) { changedCount } }", maintainers),
+        ("mutation { runsCancel(filter: { status: READY }) { changedCount } }", maintainers),
+        ("mutation { mediaDuplicatesResolve { resolvedCount } }", maintainers),
+        (r#"mutation { mediaDirectoryMove(path: "a", destination: "b", dryRun: true) { plannedCount } }"#, maintainers),
         ("mutation { libraryUpdate(patch: {}) { __typename } }", owners),
         ("mutation { libraryAdoptRoot { __typename } }", owners),
         ("mutation { runLease { __typename } }", workers),
+        ("mutation { runLease(filter: { chapter: 1 }) { __typename } }", workers),
     ] {
         assert_eq!(app.anonymous().send(request, json!({})).await.code(), "UNAUTHENTICATED", "{request}");
         for (caller, sign) in callers.iter().zip(allowed.chars()) {

@@ -7,27 +7,8 @@ use std::{
 };
 
 use axum::{Router, response::Redirect, routing::get};
-use tokio::{net::TcpListener, task::JoinSet};
 
 use super::*;
-
-const FIRST: &str = "11111111-1111-4111-8111-111111111111";
-const SECOND: &str = "22222222-2222-4222-8222-222222222222";
-const SUBMIT_URL: &str =
-    "mutation($input: MediaUrlInput!) { it: mediaSubmitUrl(input: $input) { mediaItem { id } run { id } } }";
-
-async fn upload(client: &Client, path: &str, body: impl Into<reqwest::Body>) -> (u16, Value) {
-    let response = client.request(Method::PUT, &format!("/media/uploads/{path}")).body(body).send().await.unwrap();
-    (response.status().as_u16(), response.json().await.unwrap())
-}
-
-/// A server on loopback, which stops when the set is dropped. Returns its `host:port`.
-async fn host(routes: Router) -> (String, JoinSet<()>) {
-    let (listener, mut task) = (TcpListener::bind("127.0.0.1:0").await.unwrap(), JoinSet::new());
-    let address = listener.local_addr().unwrap().to_string();
-    task.spawn(async { axum::serve(listener, routes).await.unwrap() });
-    (address, task)
-}
 
 #[tokio::test]
 async fn an_upload_sent_again_returns_its_run_and_other_bytes_conflict() {
@@ -112,4 +93,31 @@ async fn a_redirect_to_a_host_that_is_not_allowed_fails_the_run_and_is_not_follo
     assert_eq!(json!([run["errorCode"], run["mediaItem"]["currentPath"]]), json!(["url_refused", null]));
     assert!(!run.to_string().contains("hush"));
     assert_eq!((seen.load(Ordering::SeqCst), files_in(&app.media("incoming"))), (0, vec![]));
+}
+
+#[tokio::test]
+async fn a_download_whose_file_has_gone_is_fetched_again_unless_its_bytes_have_changed() {
+    let pitch = Arc::new(AtomicUsize::new(1));
+    let served = pitch.clone();
+    let (address, _host) =
+        host(Router::new().route("/a", get(async move || wav(served.load(Ordering::SeqCst) as u32)))).await;
+    let app = TestApp::builder().flag(&format!("--allow-private-hosts={address}")).start().await;
+    let input = json!({ "input": { "submissionId": FIRST, "url": format!("http://{address}/a") } });
+    let id = app.operator().ok(SUBMIT_URL, input).await["it"]["mediaItem"]["id"].take();
+    let file = app.media(&format!("incoming/{FIRST}/source"));
+    let rerun_without_file = async || {
+        app.prepared().await;
+        fs::remove_file(&file).unwrap();
+        act(&app, "mediaItemsRun(filter: {}, again: true) { queuedCount }").await;
+        app.prepared().await;
+        app.node(&id, "MediaItem", "integrity runs(last: 1) { nodes { status errorCode } }").await
+    };
+    let item = rerun_without_file().await;
+    assert_eq!([&item["integrity"], &item["runs"]["nodes"][0]["status"]], ["OK", "READY"]);
+    assert_eq!(fs::read(&file).unwrap(), wav(1));
+
+    pitch.store(2, Ordering::SeqCst);
+    let item = rerun_without_file().await;
+    assert_eq!([&item["integrity"], &item["runs"]["nodes"][0]["errorCode"]], ["MISSING", "source_changed"]);
+    assert!(!file.exists());
 }

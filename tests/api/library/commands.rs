@@ -2,14 +2,6 @@ use std::fs;
 
 use super::*;
 
-/// The exit code and the standard output of a command that is a client of `app`.
-async fn run(app: &TestApp, arguments: &[&str]) -> (i32, String) {
-    let mut command = inspector(app.disk.path());
-    command.args(arguments).env("INSPECTOR_URL", app.anonymous().url);
-    let output = tokio::process::Command::from(command).output().await.unwrap();
-    (output.status.code().unwrap(), String::from_utf8(output.stdout).unwrap())
-}
-
 #[tokio::test]
 async fn the_media_commands_report_and_exit_by_what_they_find() {
     let app = idle().start().await;
@@ -33,7 +25,7 @@ async fn the_media_commands_report_and_exit_by_what_they_find() {
     assert_eq!(run(&app, &["media", "adopt-root"]).await.0, 0);
     assert_eq!(
         run(&app, &["media", "scan", "--dry-run"]).await,
-        (0, "0 would be picked up, 501 already known, 0 held.\n".into())
+        (0, "0 would be picked up, 501 already known, 0 held, 1 changed.\n".into())
     );
 }
 
@@ -59,4 +51,41 @@ async fn media_root_works_without_its_prefix() {
     let folder = tempfile::TempDir::new().unwrap();
     let _server = Process::serve(inspector(folder.path()).env("MEDIA_ROOT", "recordings")).await;
     assert!(folder.path().join("recordings/.media-root").is_file());
+}
+
+#[tokio::test]
+async fn a_scan_with_no_folders_says_what_to_do() {
+    let app = idle().start().await;
+    let (code, output) = run(&app, &["media", "scan"]).await;
+    assert!(code == 0 && output.contains("Run `inspector media register PATH`"), "{output}");
+}
+
+#[tokio::test]
+async fn the_commands_take_a_directory_from_registering_to_its_failures() {
+    let app = TestApp::start().await;
+    delivery(&app, "husary", "BY_SURAH").await;
+    for (name, bytes) in
+        [("001.wav", wav(1)), ("001 again.wav", wav(2)), ("002.wav", b"no audio".to_vec()), ("intro.wav", wav(3))]
+    {
+        app.put_media(&format!("a/{name}"), bytes);
+    }
+    let mut transcript = String::new();
+    for command in [
+        "register a --no-auto-run",
+        "scan",
+        "link a husary --dry-run",
+        "link a nobody",
+        "link a husary",
+        "status",
+        "run --delivery husary",
+        "status --delivery husary",
+        "failures",
+        "requeue --directory a",
+        "cancel",
+    ] {
+        let (code, output) = run(&app, &Vec::from_iter(["media"].into_iter().chain(command.split(' ')))).await;
+        transcript += &format!("$ media {command}  # exits with {code}\n{output}");
+        app.prepared().await;
+    }
+    insta::assert_snapshot!(transcript);
 }

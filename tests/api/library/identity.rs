@@ -70,7 +70,7 @@ async fn a_renamed_file_is_hinted_at_relinked_only_by_its_hash_and_found_under_b
         app.db_seq().await,
         "mutation { libraryScan(dryRun: true) { pickedUp lookalikes { path mediaItem { id } } } }",
     );
-    let hint = json!({ "pickedUp": 2, "lookalikes": [{ "path": "a/new.mp3", "mediaItem": { "id": id } }] });
+    let hint = json!({ "pickedUp": 1, "lookalikes": [{ "path": "a/new.mp3", "mediaItem": { "id": id } }] });
     assert_eq!((app.operator().query(preview).await["libraryScan"].take(), app.db_seq().await), (hint, before));
 
     app.operator().ok(RELINK, json!({ "id": id, "path": "a/new.mp3" })).await;

@@ -41,13 +41,13 @@ async fn a_backfill_and_a_rerun_read_only_the_moved_bytes_and_sidecar() {
 }
 
 #[tokio::test]
-async fn the_new_path_is_known_and_a_decoy_at_the_old_one_is_held() {
+async fn the_new_path_is_known_and_a_file_at_the_old_one_is_a_new_item() {
     let (app, id) = moved_from_under_a_decoy().await;
     app.operator().ok(UPDATE_LIBRARY, json!({ "patch": { "watch": true } })).await;
-    let watched = watch(app.app.library()).await.unwrap();
-    assert_eq!((watched.picked_up, watched.already_known, watched.held.len()), (0, 1, 1));
-    assert_eq!(app.scan().await["held"], json!([{ "path": "a/001.wav", "reason": "PATH_RETIRED" }]));
-    assert_eq!(refusal(&app, SUBMIT_PATH, json!({ "path": "a/001.wav" })).await, "PATH_RETIRED");
+    let watched = watch(&app.library()).await.unwrap();
+    assert_eq!((watched.picked_up, watched.already_known, watched.held.len()), (1, 1, 0));
+    let (newcomer, _) = app.submit("a/001.wav").await;
+    assert_eq!(app.media_item(&newcomer).await["sourcePath"], "a/001.wav#2");
     assert_eq!(app.submit("b/001.wav").await.0, id);
 }
 

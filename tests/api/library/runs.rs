@@ -188,9 +188,9 @@ async fn reclaim_deletes_idle_audio_but_never_a_file_that_is_an_items_current_pa
     app.operator().work("").await;
     import(&app, json!({ "media_folders": [], "items": [{ "source_path": audio_path(&app, &guarded).await }] })).await;
     app.advance(29 * 24 * HOUR);
-    assert_eq!(reclaim(app.app.library()).await.unwrap(), 0);
+    assert_eq!(reclaim(&app.library()).await.unwrap(), 0);
     app.advance(24 * HOUR);
-    assert_eq!(reclaim(app.app.library()).await.unwrap(), 1);
+    assert_eq!(reclaim(&app.library()).await.unwrap(), 1);
 
     for (run, is_kept) in [(&idle, false), (&guarded, true), (&waiting, true)] {
         assert_eq!(app.media(&audio_path(&app, run).await).exists(), is_kept);

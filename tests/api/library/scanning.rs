@@ -68,7 +68,7 @@ async fn a_file_that_grows_under_an_old_mtime_settles_until_it_has_rested() {
     app.put_media("a/001.mp3", "half");
     let file = fs::File::options().append(true).open(app.media("a/001.mp3")).unwrap();
     file.set_modified(SystemTime::UNIX_EPOCH).unwrap();
-    let pass = async || watch(app.app.library()).await.map(|pass| (pass.picked_up, pass.settling)).unwrap();
+    let pass = async || watch(&app.library()).await.map(|pass| (pass.picked_up, pass.settling)).unwrap();
     assert_eq!(pass().await, (0, 0), "watching is off by default");
 
     app.operator().ok(UPDATE_LIBRARY, json!({ "patch": { "watch": true } })).await;
@@ -80,7 +80,7 @@ async fn a_file_that_grows_under_an_old_mtime_settles_until_it_has_rested() {
 }
 
 #[tokio::test]
-async fn links_and_reserved_trees_yield_no_item_and_a_name_that_is_not_utf8_is_reported() {
+async fn links_and_reserved_trees_yield_no_item_and_links_and_names_that_are_not_utf8_are_reported() {
     let app = idle().start().await;
     app.folder(".").await;
     app.put_media("a/real.mp3", "x");
@@ -91,7 +91,15 @@ async fn links_and_reserved_trees_yield_no_item_and_a_name_that_is_not_utf8_is_r
     symlink(app.path("outside"), app.media("a/out")).unwrap();
     symlink("real.mp3", app.media("a/alias.mp3")).unwrap();
     fs::write(app.media("a").join(OsStr::from_bytes(b"\xFF.mp3")), "x").unwrap();
-    assert_eq!(app.scan().await["held"], json!([{ "path": "a/\u{FFFD}.mp3", "reason": "NAME_NOT_UTF8" }]));
+    assert_eq!(
+        app.scan().await["held"],
+        json!([
+            { "path": "a/alias.mp3", "reason": "LINK" },
+            { "path": "a/loop", "reason": "LINK" },
+            { "path": "a/out", "reason": "LINK" },
+            { "path": "a/\u{FFFD}.mp3", "reason": "NAME_NOT_UTF8" },
+        ])
+    );
     assert_eq!(texts(&app.media_items().await, "sourcePath"), ["a/real.mp3"]);
     for path in ["a/out/secret.mp3", "a/loop/real.mp3", "a/alias.mp3", "../outside/secret.mp3", "_trash/x/old.mp3"] {
         assert_eq!(refusal(&app, SUBMIT_PATH, json!({ "path": path })).await, "INVALID", "{path}");
@@ -119,7 +127,7 @@ async fn an_empty_mount_point_in_place_of_the_root_changes_no_row_until_it_is_ad
             "ROOT_UNAVAILABLE"
         );
     }
-    assert!(reclaim(app.app.library()).await.is_err());
+    assert!(reclaim(&app.library()).await.is_err());
     assert_eq!((app.db_seq().await, files_in(&app.media(""))), (before, vec![]));
 
     let available =

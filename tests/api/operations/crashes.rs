@@ -94,3 +94,20 @@ async fn an_identical_file_that_arrives_at_the_destination_fails_the_move_and_bo
     assert_eq!(settled(&scene.app, &scene.item).await, json!(["FAILED", "destination_exists", ORIGIN]));
     assert_eq!(scene.files(), files([(ORIGIN, "recording"), ("a/001.yaml", "sidecar"), (DESTINATION, "recording")]));
 }
+
+#[tokio::test]
+async fn a_move_that_awaits_a_retry_is_cancelled_and_the_recording_is_free_again() {
+    let scene = Scene::new().await;
+    let held = HeldMove::start(&scene).await;
+    scene.app.put_media("b", "a file where the directory should go");
+    held.finish().await;
+    assert_eq!(settled(&scene.app, &scene.item).await, json!(["AWAITING_RETRY", "io_error", ORIGIN]));
+    assert_eq!(scene.reason(&mutation("mediaItemTrash")).await, "IN_OPERATION");
+
+    let item = scene.app.node(&scene.item, "MediaItem", "operations { nodes { id } }").await;
+    for _ in 0..2 {
+        scene.app.operator().ok(&mutation("mediaOperationCancel"), item["operations"]["nodes"][0].clone()).await;
+        assert_eq!(settled(&scene.app, &scene.item).await, json!(["FAILED", "cancelled", ORIGIN]));
+    }
+    assert_eq!(scene.send(&move_to(r#"destination: "c/001.wav""#)).await["operation"]["state"], "COMPLETED");
+}

@@ -99,7 +99,8 @@ async fn a_rollback_undoes_the_data_but_no_revocation_and_reuses_no_number() {
         )
     };
     let app = TestApp::start().await;
-    let (leaked, demoted) = (app.owner("amina").await, app.owner("bilal").await);
+    let leaked = app.owner("amina").await;
+    let demoted = app.owner("bilal").await;
     app.operator().add_reciter("kept").await;
     let builder = app.shut_down().await;
     builder.bucket.python_writes(&["moved", "purged", "still"].map(item).concat());
@@ -116,7 +117,8 @@ async fn a_rollback_undoes_the_data_but_no_revocation_and_reuses_no_number() {
          UPDATE media_items SET current_path = NULL WHERE id = 'purged'",
     );
     let app = builder.start().await;
-    let (head, last_row) = (app.db_seq().await, app.stored(LAST_ROW)[0].parse::<u64>().unwrap());
+    let head = app.db_seq().await;
+    let last_row = app.stored(LAST_ROW)[0].parse::<u64>().unwrap();
     let builder = app.shut_down().await;
 
     let shell = Shell::on(&builder.bucket);

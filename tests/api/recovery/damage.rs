@@ -2,20 +2,13 @@
 
 use super::*;
 
-type Harm = fn(&FakeBucket, &str);
-
 /// Three reciters, at `db_seq` 1 to 3 in slots 3 to 5.
 async fn three_writes() -> TestApp {
-    let app = TestApp::start().await;
+    let app = TestApp::builder().flag("--fence-check-interval=1h").start().await;
     for slug in ["a_first", "b_second", "c_third"] {
         app.operator().add_reciter(slug).await;
     }
     app
-}
-
-/// The command that a message tells the operator to run.
-fn advice(message: &str) -> &str {
-    message.split("`inspector ").nth(1).unwrap().split('`').next().unwrap()
 }
 
 #[tokio::test]
@@ -28,9 +21,11 @@ async fn verify_and_the_start_name_the_object_and_their_advice_works() {
         (3, cut_short, &[]),
     ];
     for (number, damage, good) in cases {
-        let (builder, key) = (three_writes().await.shut_down().await, slot(number));
+        let builder = three_writes().await.shut_down().await;
+        let key = slot(number);
         damage(&builder.bucket, &key);
-        let (shell, failure) = (Shell::on(&builder.bucket), builder.clone().failure().await);
+        let shell = Shell::on(&builder.bucket);
+        let failure = builder.clone().failure().await;
         assert!(failure.contains(&key), "{failure}");
         assert!(shell.reading("backup verify").await.fails(1, &failure).out.contains(&key));
         shell.reading("backup restore --output=a.db").await.fails(1, &failure);

@@ -10,7 +10,9 @@ const DAILY: &str = "db/inspector-";
 async fn each_day_has_its_first_copy_and_those_over_thirty_days_old_go() {
     let builder = TestApp::builder().at("2026-06-19T23:59:59Z");
     let others = ["2026-02-30.db", "2026-05-01.db.bak", "20260501.db", "2027-01-01.db", "old.db"];
-    for name in others.iter().chain(&["2026-05-19.db", "2026-05-20.db", "2026-05-21.db"]) {
+    for name in
+        others.iter().chain(&["2026-05-19.db", "2026-05-20.db", "2026-05-21.db", "2026-06-17.db", "2026-06-18.db"])
+    {
         builder.bucket.store(&format!("{DAILY}{name}"), vec![1]);
     }
     let has = |app: &TestApp, name: &str| app.bucket.object(&format!("{DAILY}{name}")).is_some();
@@ -88,7 +90,8 @@ async fn owners_alone_see_the_backups_and_never_from_a_kept_answer() {
         oldest { dbSeq writtenAt } newest { dbSeq writtenAt } mirrorDbSeq lastError
         snapshots { key point { dbSeq } } dailyCopies { key point { dbSeq } } conflicts { key sizeBytes } } }";
     let app = TestApp::start().await;
-    let (maintainer, owner) = (app.maintainer("bilal").await, app.owner("amina").await);
+    let maintainer = app.maintainer("bilal").await;
+    let owner = app.owner("amina").await;
     assert_eq!(app.anonymous().send(STATUS, json!({})).await.code(), "UNAUTHENTICATED");
     assert_eq!(maintainer.send(STATUS, json!({})).await.code(), "FORBIDDEN");
     assert_eq!(owner.query(STATUS).await["backupStatus"]["conflicts"], json!([]));

@@ -1,14 +1,21 @@
 //! Keeping history in the bucket, and getting it back.
 
+mod changed_bucket;
+mod clock;
 mod commands;
 mod damage;
 mod full_disk;
 mod history;
+mod mending;
 mod metrics;
 mod python;
+pub mod runbooks;
+mod starting;
+mod supervision;
 
 use std::{fs, process::Output, time::Duration};
 
+use inspector::internals::Chore;
 use tempfile::TempDir;
 
 use crate::support::*;
@@ -25,6 +32,13 @@ fn slot(number: u64) -> String {
 
 fn snapshot_at(number: u64) -> String {
     format!("{SNAPSHOTS}{:016x}-{number:016x}.ltx", 1)
+}
+
+type Harm = fn(&FakeBucket, &str);
+
+/// The last command that a message tells the operator to run.
+fn advice(message: &str) -> &str {
+    message.rsplit_once("`inspector ").unwrap().1.split('`').next().unwrap()
 }
 
 /// How a command ended.
@@ -55,19 +69,21 @@ impl Ran {
 }
 
 /// The real executable, in a folder of its own, on a copy of a test's bucket. What it changes is copied back.
-struct Shell<'a> {
+pub struct Shell<'a> {
     bucket: &'a FakeBucket,
     folder: TempDir,
 }
 
 impl<'a> Shell<'a> {
-    fn on(bucket: &'a FakeBucket) -> Self {
+    pub fn on(bucket: &'a FakeBucket) -> Self {
         Self { bucket, folder: TempDir::new().unwrap() }
     }
 
-    async fn run(&self, arguments: &str) -> Ran {
+    pub async fn run(&self, arguments: &str) -> Ran {
         use inspector::internals::{Bucket, DirectoryBucket};
-        let (root, scratch, before) = (TempDir::new().unwrap(), TempDir::new().unwrap(), self.bucket.contents());
+        let root = TempDir::new().unwrap();
+        let scratch = TempDir::new().unwrap();
+        let before = self.bucket.contents();
         for (key, bytes) in &before {
             fs::create_dir_all(root.path().join(key).parent().unwrap()).unwrap();
             fs::write(root.path().join(key), bytes).unwrap();
@@ -105,10 +121,6 @@ impl<'a> Shell<'a> {
 }
 
 impl FakeBucket {
-    fn contents(&self) -> Vec<(String, Vec<u8>)> {
-        self.keys("").into_iter().filter_map(|key| Some((key.clone(), self.object(&key)?))).collect()
-    }
-
     /// Changes a byte inside an object's first page.
     fn alter(&self, key: &str) {
         let mut bytes = self.object(key).unwrap();
@@ -134,10 +146,12 @@ impl FakeBucket {
 }
 
 impl TestApp {
-    /// Lets a day pass, and waits for the snapshot that is then due.
+    /// Lets a day pass, and waits for the snapshot and the daily copy that are then due.
     async fn snapshot_tomorrow(&self) {
         let newest = self.bucket.keys(SNAPSHOTS).pop();
         self.advance(DAY);
         eventually("a new snapshot", async || self.bucket.keys(SNAPSHOTS).pop() != newest).await;
+        let copy = format!("db/inspector-{}.db", self.another().clock.now().civil().date());
+        eventually("the daily copy", async || self.bucket.object(&copy).is_some()).await;
     }
 }

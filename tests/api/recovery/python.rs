@@ -60,7 +60,8 @@ async fn what_python_wrote_on_a_stale_mirror_is_a_fork_that_is_kept_and_announce
     assert_eq!(app.operator().reciter_slugs().await, ["ours"]);
     assert_eq!(app.bucket.mirror().column(RECITERS), ["ours"]);
     assert_eq!(app.bucket.set_aside(), [["python"]]);
-    let (notice, key) = (last_error(&app).await.to_string(), app.bucket.keys(CONFLICTS).remove(0));
+    let notice = last_error(&app).await.to_string();
+    let key = app.bucket.keys(CONFLICTS).remove(0);
     assert!(notice.contains(&key) && notice.contains("inspector import --force"), "{notice}");
 }
 

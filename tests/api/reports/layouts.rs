@@ -2,13 +2,12 @@
 
 use super::*;
 
-const LATE: &str = "DROP INDEX ix_tsreport_slug;
+pub const LATE: &str = "DROP INDEX ix_tsreport_slug;
     ALTER TABLE ts_reports ADD timing_onset TEXT; ALTER TABLE ts_reports ADD timing_offset TEXT;
     ALTER TABLE ts_reports ADD snap_onset_ms INTEGER; ALTER TABLE ts_reports ADD snap_offset_ms INTEGER";
-const VERSION_26: &str = "ALTER TABLE ts_reports ADD hidden_at TEXT; PRAGMA user_version = 26";
-const VERSION_27: &str = "ALTER TABLE ts_reports ADD selected_rule_tags TEXT; PRAGMA user_version = 27";
-const VERSION_35: &str = "DROP TABLE ts_reports; PRAGMA user_version = 35;
-    ALTER TABLE delivery_states ADD quality_status TEXT;
+pub const VERSION_26: &str = "ALTER TABLE ts_reports ADD hidden_at TEXT; PRAGMA user_version = 26";
+pub const VERSION_27: &str = "ALTER TABLE ts_reports ADD selected_rule_tags TEXT; PRAGMA user_version = 27";
+pub const VERSION_35: &str = "DROP TABLE ts_reports; PRAGMA user_version = 35;
     CREATE TABLE ts_reports (
         id INTEGER PRIMARY KEY AUTOINCREMENT, slug TEXT NOT NULL, verse_key TEXT NOT NULL, chapter INTEGER NOT NULL,
         category TEXT NOT NULL, subtype TEXT, timing_onset TEXT, timing_offset TEXT, target_kind TEXT NOT NULL,
@@ -18,18 +17,19 @@ const VERSION_35: &str = "DROP TABLE ts_reports; PRAGMA user_version = 35;
         resolved_by_hf_user_id TEXT, resolved_by_login TEXT, resolver_comment TEXT, resolved_at TEXT,
         stale INTEGER NOT NULL DEFAULT 0, stale_at TEXT, created_at TEXT NOT NULL, updated_at TEXT NOT NULL, hidden_at TEXT)";
 
-const TWO_REPORTS: &str = "
+pub const TWO_REPORTS: &str = "
     INSERT INTO ts_reports (slug, verse_key, chapter, category, subtype, target_kind, target_key, anon_token, created_at, updated_at)
     VALUES ('open', '2:45', 2, 'other', NULL, 'verse', 'verse:::::', 'browser-1', '2025-12-01T00:00:00Z', '2025-12-01T00:00:00Z'),
            ('open', '002:45', 2, 'silence', 'unheard_of', 'gap', 'gap:1::::', 'browser-1', '2025-12-01T00:00:00Z', '2025-12-01T00:00:00Z')";
-const HIDE_THE_FIRST: &str = "UPDATE ts_reports SET hidden_at = '2025-12-02T00:00:00Z' WHERE id = 1";
+pub const HIDE_THE_FIRST: &str = "UPDATE ts_reports SET hidden_at = '2025-12-02T00:00:00Z' WHERE id = 1";
 /// The id of report 1.
-const FIRST: &str = "UmVwb3J0OjE";
+pub const FIRST: &str = "UmVwb3J0OjE";
 
 #[tokio::test]
 async fn the_late_layout_is_written_as_the_python_service_writes_it() {
     let site = Site::with(&[LATE]).await;
-    let (anonymous, cell) = (site.app.anonymous(), json!({ "kind": "CELL", "wordIndex": 3, "cellIndex": 1 }));
+    let anonymous = site.app.anonymous();
+    let cell = json!({ "kind": "CELL", "wordIndex": 3, "cellIndex": 1 });
     let timing = json!({ "category": "TIMING", "target": cell, "timingOnset": "EARLY", "snapshot": { "onsetMs": 400, "offsetMs": 640 } });
     site.file(&anonymous, timing).await;
     for subtype in ["WRONG_RULE", "MISSING_RULE"] {
@@ -63,7 +63,8 @@ async fn the_late_layout_is_written_as_the_python_service_writes_it() {
 async fn a_hidden_report_stays_hidden_and_the_rest_can_be_dealt_with() {
     for layout in [&[LATE, VERSION_26][..], &[LATE, VERSION_26, VERSION_27], &[VERSION_35]] {
         let site = Site::with(&[layout, &[TWO_REPORTS, HIDE_THE_FIRST]].concat()).await;
-        let (anonymous, owner) = (site.app.anonymous(), site.app.operator());
+        let anonymous = site.app.anonymous();
+        let owner = site.app.operator();
         let screen = site.screen(&anonymous).await;
         assert_eq!(screen["reportedVerses"], json!([{ "verseKey": "2:45", "openCount": 1, "resolvedCount": 0 }]));
         assert_eq!([&screen["here"]["totalCount"], &screen["mine"]["totalCount"]], [1, 1]);
@@ -81,7 +82,10 @@ async fn a_hidden_report_stays_hidden_and_the_rest_can_be_dealt_with() {
         assert_eq!(texts(&marked["reportsMarkStale"]["reports"], "id"), [id.as_str().unwrap()]);
         owner.ok(RESOLVE, json!({ "id": id })).await;
         anonymous.ok(DELETE, json!({ "id": id, "token": "browser-1" })).await;
-        assert_eq!(site.app.stored("SELECT id || hidden_at FROM ts_reports"), ["12025-12-02T00:00:00Z"]);
+        assert_eq!(
+            site.app.stored("SELECT hidden_at FROM ts_reports ORDER BY id"),
+            ["2025-12-02T00:00:00Z", "2026-01-05T09:00:00Z"]
+        );
     }
 }
 
@@ -94,7 +98,7 @@ async fn its_author_can_file_anew_where_a_hidden_report_is() {
 }
 
 #[tokio::test]
-async fn the_rebuilt_layout_is_read_and_says_why_nothing_can_be_filed() {
+async fn inherited_rows_of_the_rebuilt_layout_are_read() {
     let site = Site::with(&[VERSION_35, TWO_REPORTS]).await;
     let query = "{ reportLayout reports(last: 1) { nodes {
         subtype storedSubtype selectedRuleTags snapshot { chars } snapshotJson target { readingId targetId wordIndex } } } }";
@@ -105,7 +109,26 @@ async fn the_rebuilt_layout_is_read_and_says_why_nothing_can_be_filed() {
             "snapshotJson": r#"{"native":{}}"#, "target": { "readingId": "r1", "targetId": "7", "wordIndex": null },
         }] } })
     );
-    let error = site.app.refused(&site.app.anonymous(), FILE, site.report(json!({}))).await;
-    assert_eq!(error["extensions"]["reason"], "UNSUPPORTED_LAYOUT");
-    assert!(error["message"].as_str().unwrap().contains("version 28"));
+}
+
+#[tokio::test]
+async fn sounds_and_pauses_are_filed_by_index_in_the_older_layouts() {
+    for (layout, direction) in [(&[][..], Value::Null), (&[LATE], json!("LATE"))] {
+        let site = Site::with(layout).await;
+        let anonymous = site.app.anonymous();
+        let sound = json!({ "kind": "PHONEME", "wordIndex": 2, "phonemeFlatIndex": 5 });
+        site.file(&anonymous, json!({ "category": "PHONEMES", "target": sound, "comment": null })).await;
+        let gap = json!({ "kind": "GAP", "wordIndex": 2 });
+        let pause =
+            json!({ "category": "SILENCE", "subtype": "PAUSE_BOUNDARY", "target": gap, "timingOnset": direction });
+        site.file(&anonymous, pause).await;
+        let resolve = r#"mutation($id: ID!) { reportsResolveWord(
+            word: { deliveryId: $id, verseKey: "2:45", wordId: "2", category: PHONEMES }) { __typename } }"#;
+        site.app.operator().ok(resolve, json!({ "id": site.deliveries["open"]["id"] })).await;
+        assert_eq!(
+            site.app.stored("SELECT concat_ws(' ', target_key, subtype, status) FROM ts_reports ORDER BY id"),
+            ["phoneme:2:::5: resolved", "gap:2:::: pause_boundary open"]
+        );
+        assert_eq!(anonymous.query("{ reports { totalCount } }").await["reports"]["totalCount"], 2);
+    }
 }

@@ -1,4 +1,6 @@
-mod layouts;
+pub mod layouts;
+mod rebuilt;
+mod removal;
 
 use std::time::Duration;
 
@@ -61,15 +63,17 @@ impl Site {
 #[tokio::test]
 async fn the_screen_counts_in_verse_order_and_shows_authors_to_owners_alone() {
     let site = Site::with(&[]).await;
-    let (anonymous, amina) = (site.app.anonymous(), site.app.user("amina").await);
+    let anonymous = site.app.anonymous();
+    let amina = site.app.user("amina").await;
     let snapshot = json!({ "chars": "ج", "wordText": "أَجْر", "phonemeRuleTags": ["qalqala", null], "phones": [] });
     let cell = json!({ "kind": "CELL", "wordIndex": 3, "cellIndex": 2 });
     site.file(&amina, json!({ "category": "TAJWEED", "subtype": "WRONG_RULE", "target": cell, "snapshot": snapshot }))
         .await;
-    let statements = async || site.app.statements(&amina, SCREEN, json!({ "slug": "open", "verseKey": "2:45" })).await;
-    let few = statements().await;
+    let statements =
+        async || site.app.warm_statements(&amina, SCREEN, &json!({ "slug": "open", "verseKey": "2:45" })).await;
     site.file(&anonymous, json!({ "verseKey": "10:1" })).await;
     let id = site.id_of(&amina, json!({ "verseKey": "2:5" })).await;
+    let few = statements().await;
     site.app.operator().ok(RESOLVE, json!({ "id": id })).await;
     site.file(&anonymous, json!({ "verseKey": "002:045" })).await;
     assert_eq!(statements().await, few);
@@ -135,8 +139,10 @@ async fn filing_again_replaces_and_reopens() {
 #[tokio::test]
 async fn only_its_author_deletes_a_report_and_signing_in_adopts_none() {
     let site = Site::with(&[]).await;
-    let (anonymous, amina) = (site.app.anonymous(), site.app.user("amina").await);
-    let (unsigned, signed) = (site.id_of(&anonymous, json!({})).await, site.id_of(&amina, json!({})).await);
+    let anonymous = site.app.anonymous();
+    let amina = site.app.user("amina").await;
+    let unsigned = site.id_of(&anonymous, json!({})).await;
+    let signed = site.id_of(&amina, json!({})).await;
     for (client, id, token, deleted) in [
         (&site.app.operator(), &signed, "", false),
         (&anonymous, &signed, "browser-1", false),
@@ -154,20 +160,20 @@ async fn only_its_author_deletes_a_report_and_signing_in_adopts_none() {
 #[tokio::test]
 async fn a_pipeline_marks_open_reports_stale_once_and_never_audio() {
     let site = Site::with(&[]).await;
-    let (app, anonymous) = (&site.app, site.app.anonymous());
+    let app = &site.app;
+    let anonymous = site.app.anonymous();
     let mut ids = Vec::new();
     for changes in [json!({}), json!({ "category": "AUDIO" }), json!({ "verseKey": "3:1" })] {
         ids.push(site.id_of(&anonymous, changes).await);
     }
     app.operator().ok(RESOLVE, json!({ "id": ids[2] })).await;
-    let (pipeline, maintainer) =
-        (app.token(json!({ "name": "ci", "scope": "PIPELINE" })).await, app.maintainer("bilal").await);
+    let pipeline = app.token(json!({ "name": "ci", "scope": "PIPELINE" })).await;
+    let maintainer = app.maintainer("bilal").await;
     let stale = "{ reports(filter: { stale: true, status: OPEN, chapters: [2, 3] }) { nodes { id } } }";
     for (client, query, variables) in [
         (&maintainer, MARK_STALE, json!({ "ids": ids })),
         (&maintainer, RESOLVE, json!({ "id": ids[0] })),
         (&maintainer, stale, json!({})),
-        (&pipeline, RESOLVE, json!({ "id": ids[0] })),
         (&pipeline, FILE, site.report(json!({}))),
     ] {
         assert_eq!(app.refused(client, query, variables).await["extensions"]["code"], "FORBIDDEN", "{query}");
@@ -176,6 +182,7 @@ async fn a_pipeline_marks_open_reports_stale_once_and_never_audio() {
         assert_eq!(pipeline.ok(MARK_STALE, json!({ "ids": ids })).await["reportsMarkStale"]["reports"], marked);
     }
     assert_eq!(pipeline.query(stale).await["reports"]["nodes"], json!([{ "id": ids[0] }]));
+    assert_eq!(pipeline.ok(RESOLVE, json!({ "id": ids[0] })).await["reportResolve"]["report"]["status"], "RESOLVED");
 }
 
 #[tokio::test]

@@ -34,7 +34,8 @@ async fn only_an_unmarked_claim_on_a_public_delivery_blocks_another() {
 #[tokio::test]
 async fn a_refusal_lists_the_unticked_boxes_and_an_owner_bypasses_them() {
     let site = Site::start().await;
-    let (amina, omar) = (site.user("amina").await, site.owner("omar").await);
+    let amina = site.user("amina").await;
+    let omar = site.owner("omar").await;
     let hers = site.reviewed_by(&amina, "hers", Stage::Claimed).await;
     let partly = CHECKLIST.replace("Words: true", "Words: false").replace("Waqf: true", "Waqf: false");
     let refusal = site.refusal(&amina, &on(&hers, "deliveryMarkReady", &partly)).await;
@@ -59,7 +60,9 @@ async fn a_refusal_lists_the_unticked_boxes_and_an_owner_bypasses_them() {
 #[tokio::test]
 async fn only_an_owner_takes_a_claim_away_and_its_holder_learns_why() {
     let site = Site::start().await;
-    let (amina, bilal, omar) = (site.user("amina").await, site.maintainer("bilal").await, site.owner("omar").await);
+    let amina = site.user("amina").await;
+    let bilal = site.maintainer("bilal").await;
+    let omar = site.owner("omar").await;
     let id = site.reviewed_by(&amina, "husary_cdn", Stage::Marked).await;
     bilal.perform(&id, "deliverySendBack", r#"reason: "Chapter 2 is cut short""#).await;
     for mutation in ["deliveryUnclaim", "deliveryForceUnclaim"] {

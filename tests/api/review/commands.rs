@@ -4,7 +4,8 @@ use super::*;
 
 #[tokio::test]
 async fn an_operator_makes_the_first_owner_and_a_pipelines_token() {
-    let (app, folder) = (TestApp::start().await, TempDir::new().unwrap());
+    let app = TestApp::start().await;
+    let folder = TempDir::new().unwrap();
     let run = async |arguments: &str| {
         let mut command = inspector(folder.path());
         command.args(arguments.split(' ')).args(["--url", &app.anonymous().url]);

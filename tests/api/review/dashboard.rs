@@ -48,7 +48,8 @@ async fn each_order_pages_alike_and_refuses_anothers_cursor() {
         ("ALPHABETICAL", ["ahmad", "zaid", "husary"]),
         ("COMBINATIONS", ["zaid", "husary", "ahmad"]),
     ];
-    let (client, mut after) = (site.anonymous(), Value::Null);
+    let client = site.anonymous();
+    let mut after = Value::Null;
     for (order, expected) in orders {
         let foreign = client.send(DASHBOARD, json!({ "orderBy": order, "after": after.take() })).await;
         assert_eq!(foreign.code(), if order == "SLUG" { "ok" } else { "INVALID" });
@@ -94,7 +95,7 @@ async fn a_search_is_plain_text_in_either_script_by_every_route() {
         ("احمد", &["ahmad"][..]),
         ("مصطفي", &["ahmad"]),
         ("AL-MUS", &["ahmad"]),
-        ("al mus", &[]),
+        ("al mus", &["ahmad"]),
         ("%", &["zaid"]),
         ("'", &["zaid"]),
         ("_", &[]),

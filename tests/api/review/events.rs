@@ -30,7 +30,8 @@ async fn every_event_against_every_state() {
     let site = Site::start().await;
     let mut events = events(&site.user_id("amina").await);
     events.extend([("CompleteJob", r#"jobId: "job""#.into()), ("RecordJob", r#"jobId: "job""#.into())]);
-    let (mut tables, mut made) = (Vec::new(), 0);
+    let mut tables = Vec::new();
+    let mut made = 0;
     for visibility in ["public", "discarded"] {
         let mut rows: Vec<_> = [visibility]
             .into_iter()

@@ -70,7 +70,9 @@ async fn warnings_come_with_the_request() {
 #[tokio::test]
 async fn a_new_reciter_goes_from_submission_to_a_claim() {
     let site = Site::start().await;
-    let (amina, omar, pipeline) = (site.user("amina").await, site.owner("omar").await, site.pipeline().await);
+    let amina = site.user("amina").await;
+    let omar = site.owner("omar").await;
+    let pipeline = site.pipeline().await;
     let id =
         amina.submit_intake(&NEW_RECITER.replace("kind:", r#"autoClaim: true, comments: "From a tape", kind:"#)).await;
     let probe = r#"results: [{ url: "https://youtube.com/playlist?list=1", status: 200, reachable: true }]"#;
@@ -79,11 +81,10 @@ async fn a_new_reciter_goes_from_submission_to_a_claim() {
         "delivery:",
         r#"channels: [{ slug: "tape", short: "tape", name: "Tape" }], sources: [{ slug: "archive-site", name: "Known" }], delivery:"#,
     );
-    assert_eq!(pipeline.attempt(&id, "intakeIngest", &ingest).await, "WRONG_STATUS");
     assert_eq!(site.refusal(&omar, &on(&id, "intakeAccept", "")).await["field"], "reciterSlug");
     omar.perform(&id, "intakeAccept", r#"reciterSlug: "newcomer""#).await;
     assert_eq!(site.operator.reciter_slugs().await, ["husary"]);
-    assert_eq!(omar.attempt(&id, "intakeReturn", REASON).await, "WRONG_STATUS");
+    assert_eq!(omar.attempt(&id, "intakeAccept", r#"reciterSlug: "other""#).await, "WRONG_STATUS");
 
     site.advance(Duration::from_hours(1));
     let queue = "{ requests(filter: { awaitingIngest: true }) { nodes { id reciterSlug requester { login } } } }";

@@ -5,7 +5,9 @@ use super::*;
 #[tokio::test]
 async fn a_delivery_goes_from_request_to_publication_and_survives_losing_the_disk() {
     let site = Site::start().await;
-    let (amina, bilal, pipeline) = (site.user("amina").await, site.maintainer("bilal").await, site.pipeline().await);
+    let amina = site.user("amina").await;
+    let bilal = site.maintainer("bilal").await;
+    let pipeline = site.pipeline().await;
     let id = site.delivery("husary_cdn", Stage::Catalogued).await;
     let form = format!(r#"{CHECKLIST} commentChecks: " Heard it all. ""#);
     let steps = [
@@ -60,7 +62,8 @@ async fn a_revision_note_lasts_through_claims_until_publication() {
 #[tokio::test]
 async fn a_jobs_callback_is_safe_to_repeat_even_after_another_review() {
     let site = Site::start().await;
-    let (id, pipeline) = (site.delivery("husary_cdn", Stage::Marked).await, site.pipeline().await);
+    let id = site.delivery("husary_cdn", Stage::Marked).await;
+    let pipeline = site.pipeline().await;
     let repeat = async || {
         let before = site.db_seq().await;
         pipeline.perform(&id, "deliveryCompleteJob", r#"jobId: "job""#).await;
@@ -88,7 +91,8 @@ async fn a_pipeline_token_stops_working_when_its_user_stops_being_an_owner() {
 #[tokio::test]
 async fn texts_have_limits_that_count_characters() {
     let site = Site::start().await;
-    let (open, claimed) = (site.delivery("open", Stage::Catalogued).await, site.delivery("held", Stage::Claimed).await);
+    let open = site.delivery("open", Stage::Catalogued).await;
+    let claimed = site.delivery("held", Stage::Claimed).await;
     let limits = [
         (&open, "deliveryRequest", "input: { comments: @ }", "comments", 1000),
         (&open, "deliveryRecordJob", "jobId: @", "jobId", 200),

@@ -1,20 +1,30 @@
 //! The review workflow, from roles to screens, and the means to bring a delivery to any stage of it.
 
+mod audiences;
+mod capabilities;
 mod claims;
 mod commands;
+mod content;
 mod dashboard;
 mod events;
 mod intake;
+mod leaks;
 mod lifecycle;
+mod notifications;
 mod permissions;
+mod pipelines;
 mod privacy;
 mod races;
 mod random_play;
+mod refusals;
+pub mod releases;
 mod requests;
 mod roles;
+mod round_trips;
 pub mod screens;
+mod search;
 
-use crate::support::*;
+use crate::{reports::layouts::VERSION_35, support::*};
 
 pub const REASON: &str = r#"reason: "A reason that is long enough""#;
 pub const CHECKLIST: &str = "checklist: { failedAlignments: true, missingWords: true, lowConfidence: true,
@@ -23,6 +33,16 @@ pub const NEW_RECITER: &str = r#"input: {
     kind: NEW_RECITER, edits: { riwayah: "hafs", style: "murattal", nameEn: "A Newcomer" },
     source: { method: PLAYLIST, playlistUrl: "youtube.com/playlist?list=1" },
     attestations: { distributionRights: true, linksVerified: true, storageRights: true, playlistPublic: true } }"#;
+
+pub const SET_CAPABILITY: &str = "mutation($capability: String!, $tier: Tier!, $allowed: Boolean) {
+    capabilitySet(capability: $capability, tier: $tier, allowed: $allowed) {
+        capability { tiers { tier applies allowed isDefault } } } }";
+
+/// What versions 30 and 35 added for reviews.
+pub const LATER_REVIEW_TABLES: &str = "ALTER TABLE delivery_states ADD quality_status TEXT;
+    CREATE TABLE recitation_discard_cleanup (slug TEXT PRIMARY KEY REFERENCES deliveries (slug), status TEXT NOT NULL,
+        requested_at TEXT NOT NULL, requested_by TEXT NOT NULL REFERENCES users (hf_user_id), reason TEXT NOT NULL,
+        completed_at TEXT, last_error TEXT)";
 
 /// The `input` of an ingest that adds the delivery `slug`.
 pub fn ingest_input(slug: &str) -> String {
@@ -68,6 +88,17 @@ impl Client {
         self.query(&format!(r#"{{ delivery(slug: "{slug}") {{ {fields} }} }}"#)).await["delivery"].take()
     }
 
+    /// Without `allowed`, goes back to the default.
+    pub async fn set_capability(&self, capability: &str, tier: &str, allowed: Option<bool>) {
+        self.ok(SET_CAPABILITY, json!({ "capability": capability, "tier": tier, "allowed": allowed })).await;
+    }
+
+    pub async fn keep_for_owners(&self, channel: &str, owners_only: bool) {
+        let patch = format!("{{ ownersOnly: {owners_only} }}");
+        self.query(&format!(r#"mutation {{ channelUpdate(slug: "{channel}", patch: {patch}) {{ __typename }} }}"#))
+            .await;
+    }
+
     /// Returns the pending intake's id.
     pub async fn submit_intake(&self, input: &str) -> Value {
         let submit = format!("mutation {{ intakeSubmit({input}) {{ request {{ id }} }} }}");
@@ -92,7 +123,19 @@ impl std::ops::Deref for Site {
 
 impl Site {
     pub async fn start() -> Self {
-        let app = TestApp::start().await;
+        Self::start_with(TestApp::builder()).await
+    }
+
+    /// On a file that has the tables and columns of version 35.
+    pub async fn at_version_35() -> Self {
+        Self::start_with(
+            TestApp::builder().adopting(&SqliteFile::version_25().with(VERSION_35).with(LATER_REVIEW_TABLES)),
+        )
+        .await
+    }
+
+    pub async fn start_with(builder: Builder) -> Self {
+        let app = builder.start().await;
         let operator = app.operator();
         operator.add_vocabulary().await;
         Self { husary: operator.add_reciter("husary").await, app, operator }
@@ -117,6 +160,15 @@ impl Site {
             client.perform(&id, mutation, arguments).await;
         }
         id
+    }
+
+    pub async fn add_channel(&self, slug: &str) {
+        let input = format!(r#"{{ slug: "{slug}", short: "{slug}", name: "{slug}" }}"#);
+        self.operator.query(&format!("mutation {{ channelAdd(input: {input}) {{ __typename }} }}")).await;
+    }
+
+    pub async fn move_to_channel(&self, id: &Value, channel: &str) {
+        self.operator.perform(id, "deliveryUpdate", &format!(r#"patch: {{ channel: "{channel}" }}"#)).await;
     }
 
     pub async fn pipeline(&self) -> Client {

@@ -9,6 +9,7 @@ use super::*;
 #[rustfmt::skip]
 const CALLS: &[(&str, &str)] = &[
     ("userAdd", r#"input: { subject: @slug, login: "new" }"#),
+    ("userEndSessions", "id: @user"),
     ("tokenCreate", r#"input: { name: "new" }"#),
     ("tokenRevoke", "id: @token"),
     ("roleBootstrap", r#"user: { subject: @slug, login: "new" }"#),
@@ -21,6 +22,9 @@ const CALLS: &[(&str, &str)] = &[
     ("roleRevoke", "userId: @maintainer @reason"),
     ("roleRevoke", "userId: @owner @reason"),
 
+    ("capabilitySet", r#"capability: "samples.manage" tier: CONTRIBUTOR allowed: true"#),
+    ("channelUpdate", r#"slug: "cdn" patch: { ownersOnly: false }"#),
+
     ("riwayahAdd", r#"input: { slug: @slug, short: "new", name: "New" }"#),
     ("styleAdd", r#"input: { slug: @slug, short: "new", name: "New" }"#),
     ("channelAdd", r#"input: { slug: @slug, short: "new", name: "New" }"#),
@@ -28,7 +32,8 @@ const CALLS: &[(&str, &str)] = &[
     ("recordingContextAdd", r#"input: { slug: @slug, name: "New" }"#),
     ("reciterAdd", r#"input: { slug: @slug, nameEn: "New" }"#),
     ("reciterUpdate", "id: @reciter patch: { notes: @slug }"),
-    ("deliveryAdd", r#"input: { slug: @slug, reciterId: @reciter, riwayah: "hafs", style: "murattal", source: "archive-site", channel: "cdn", audioCategory: BY_SURAH, chapterCount: 1 }"#),
+    ("deliveryAdd", r#"input: { slug: @slug, reciterId: @reciter, riwayah: "hafs", style: "murattal", source: "archive-site", channel: "cdn", audioCategory: BY_SURAH,chapterCount: 1 }"#),
+    ("deliveryUpdate", "id: @catalogued patch: { recordingYear: 1960 }"),
     ("deliveryUpdate", "id: @catalogued patch: { chapterCount: 1 }"),
     ("aliasAdd", r#"input: { kind: RECITER, old: @slug, new: "husary" }"#),
     ("catalogMetaUpdate", "patch: { schemaVersion: 3 }"),
@@ -54,9 +59,30 @@ const CALLS: &[(&str, &str)] = &[
     ("deliveryUnlock", "id: @published"),
     ("deliveryDiscard", "id: @catalogued @reason"),
     ("deliveryUndiscard", "id: @discarded @reason"),
+    ("deliveryMarkReadyFor", "id: @claimed userId: @holder @checklist"),
+    ("deliveryExpireClaim", "id: @claimed"),
+    ("deliverySetQuality", "id: @published status: CLEAN"),
+    ("deliveryDiscardContent", "id: @aligned @reason"),
+    ("deliveryRecordCleanup", "id: @purged"),
+    ("deliveryConfirmVoice", r#"id: @catalogued input: { chapter: 2, startMs: 0, type: "basmala", verdict: "own" }"#),
+    ("reviewSettingsUpdate", "patch: { requiresVouchedChecklist: false }"),
+
+    ("deliveryRecordDatasetPublish", "id: @published input: { jobId: @slug }"),
+    ("deliveryRecordTimestampsRefresh", "id: @published"),
+    ("datasetRecordCatalogRefresh", ""),
+    ("releaseRecordCut", "@cut"),
+
+    ("notificationsMarkSeen", ""),
+    ("notificationDismiss", "id: @nothing"),
+    ("notificationRestore", "id: @nothing"),
+    ("notificationPost", r#"input: { userId: @user event: "flag.reply", sourceKey: "key", title: "A reply" }"#),
+    ("notificationsDismissByKey", "sourceKeys: []"),
+    ("announcementCreate", r#"input: { title: "News" }"#),
+    ("announcementRevoke", "id: @announcement"),
 
     ("intakeSubmit", "@newReciter"),
     ("intakeRecordProbe", "id: @intake results: []"),
+    ("intakeRecordPlan", "id: @intake plan: {}"),
     ("intakeAccept", "id: @intake reciterSlug: @slug"),
     ("intakeReturn", "id: @intake @reason"),
     ("intakeDiscard", "id: @intake @reason"),
@@ -66,8 +92,11 @@ const CALLS: &[(&str, &str)] = &[
     ("activityCardRestore", "auditId: @tombstone"),
     ("guideMarkRead", "guide: OVERVIEW"),
     ("reportFile", "@reportInput anonToken: @slug"),
+    ("reportsFile", "@reportInputs anonToken: @slug"),
+    ("reportsResolveWord", r#"word: { deliveryId: @catalogued verseKey: "1:1" wordId: "0" category: TIMING }"#),
     ("reportResolve", "id: @report"),
     ("reportsMarkStale", "ids: [ @report ]"),
+    ("reportsRemove", "ids: [ @report ] @reason"),
     ("reportDelete", r#"id: @report anonToken: "another""#),
 
     ("projectCreate", "input: { name: @slug }"),
@@ -81,6 +110,7 @@ const CALLS: &[(&str, &str)] = &[
     ("folderImport", r#"json: "[]""#),
     ("libraryUpdate", "patch: { watch: false }"),
     ("libraryAdoptRoot", ""),
+    ("backupSnapshot", ""),
     ("libraryScan", "dryRun: true"),
     ("libraryBackfillHashes", ""),
     ("libraryVerify", ""),
@@ -97,11 +127,55 @@ const CALLS: &[(&str, &str)] = &[
     ("mediaItemRestore", "id: @trashedItem"),
     ("mediaItemPurge", "id: @trashedItem"),
     ("mediaOperationRetry", "id: @nothing"),
+    ("mediaOperationCancel", "id: @nothing"),
+    ("mediaItemRetire", "id: @item"),
+    ("mediaDuplicatesResolve", "dryRun: true"),
+    ("mediaDirectoryLink", "path: @directory deliveryId: @catalogued"),
+    ("mediaDirectoryMove", "path: @directory destination: @slug"),
+    ("mediaDirectoryTrash", "path: @directory"),
+    ("mediaItemsRun", "filter: { chapter: 1 }"),
+    ("libraryRestore", ""),
+    ("runsCancel", "filter: { status: LEASED }"),
+    ("runsRequeue", r#"filter: { errorCode: "none" }"#),
+    ("runRevokeLease", "id: @run"),
+    ("runAddResultPart", r#"id: @run token: "none" number: 1 segments: []"#),
     ("runCancel", "id: @run"),
     ("runRequeue", "id: @run"),
     ("runRenewLease", r#"id: @run token: "none""#),
     ("runFail", r#"id: @run token: "none" message: "Failed""#),
     ("runComplete", r#"id: @run token: "none" result: { workerName: "w", workerVersion: "1", segments: [] }"#),
+];
+
+/// The mutations that each capability governs. No override bears on the others.
+const GOVERNED: &[(&str, &str)] = &[
+    ("roles.assign_maintainer", "roleGrant roleUpdate roleSet roleRevoke"),
+    ("roles.assign_owner", "roleGrant roleUpdate roleSet roleRevoke"),
+    ("catalog.add", "riwayahAdd styleAdd channelAdd sourceAdd recordingContextAdd reciterAdd deliveryAdd aliasAdd"),
+    ("catalog.edit", "reciterUpdate deliveryUpdate catalogMetaUpdate"),
+    ("request.submit", "deliveryRequest intakeSubmit"),
+    ("request.reject_soft", "deliveryReturnRequest"),
+    ("request.reject_hard", "deliveryDiscardRequest"),
+    ("claim.acquire", "deliveryClaim"),
+    ("claim.mark_ready", "deliveryMarkReady"),
+    ("claim.unmark_ready", "deliveryUnmarkReady"),
+    ("review.send_back", "deliverySendBack"),
+    ("claim.force_release", "deliveryForceUnclaim"),
+    ("claim.reassign", "deliveryReassign"),
+    ("reciter.publish", "deliveryPublish"),
+    ("reciter.unpublish", "deliveryUnpublish"),
+    ("reciter.unlock_for_revision", "deliveryUnlock"),
+    ("reciter.discard", "deliveryDiscard"),
+    ("reciter.undiscard", "deliveryUndiscard"),
+    ("intake.probe", "intakeRecordProbe"),
+    ("intake.resolve", "intakeAccept intakeReturn intakeDiscard"),
+    ("intake.ingest", "intakeIngest intakeRecordPlan"),
+    ("reciter.set_quality_status", "deliverySetQuality"),
+    ("reciter.discard_content", "deliveryDiscardContent"),
+    ("segments.confirm_basmala_voice", "deliveryConfirmVoice"),
+    ("announcements.send", "announcementCreate announcementRevoke"),
+    ("activity.delete", "activityCardHide activityCardRestore"),
+    ("timestamps.report", "reportFile reportsFile"),
+    ("timestamps.resolve_report", "reportResolve reportsResolveWord"),
 ];
 
 /// Makes what the calls act on.
@@ -127,7 +201,8 @@ impl Props {
 
     async fn make(&mut self, name: &str, person: &Client) -> String {
         self.made += 1;
-        let (site, slug) = (&self.site, format!("new_{}", self.made));
+        let site = &self.site;
+        let slug = format!("new_{}", self.made);
         let operator = &site.operator;
         let id_of = async |client: &Client, mutation: &str, noun: &str| {
             client.query(&format!("mutation {{ it: {mutation} {{ {noun} {{ id }} }} }}")).await["it"][noun]["id"].take()
@@ -160,6 +235,16 @@ impl Props {
             "newReciter" => return NEW_RECITER.into(),
             "ingest" => return ingest_input(&slug),
             "reportInput" => return report().await,
+            "reportInputs" => return report().await.replace("input:", "inputs:"),
+            "cut" => {
+                return releases::cut_input(
+                    &format!("v0.{}.0", self.made),
+                    &[&site.delivery(&slug, Stage::Published).await],
+                );
+            }
+            "holder" => site.user_id("zaid").await,
+            "purged" => then(site.delivery(&slug, Stage::Aligned).await, "deliveryDiscardContent", REASON).await,
+            "announcement" => id_of(operator, r#"announcementCreate(input: { title: "News" })"#, "announcement").await,
             "slug" | "nothing" => json!(slug),
             "reciter" => site.husary.clone(),
             "user" => site.user_id(&slug).await,
@@ -215,16 +300,38 @@ impl Props {
     }
 }
 
+fn label(mutation: &str, arguments: &str) -> String {
+    let telling =
+        arguments.split(' ').filter(|word| ["@held", "@heldMarked", "@owner", "OWNER", "chapterCount:"].contains(word));
+    telling.fold(mutation.to_owned(), |label, word| format!("{label} {}", word.trim_end_matches(':')))
+}
+
+/// The outcome, as a cell of a table.
+async fn call(caller: &Client, mutation: &str, arguments: &str) -> String {
+    let call = if arguments.is_empty() { String::new() } else { format!("({arguments})") };
+    let reply = caller.send(&format!("mutation {{ {mutation}{call} {{ __typename }} }}"), json!({})).await;
+    assert!(reply.body.get("data").is_some() && reply.code() != "INTERNAL", "{mutation}{call}: {reply:?}");
+    match reply.code() {
+        "ok" => "yes".into(),
+        "UNAUTHENTICATED" => "sign in".into(),
+        "FORBIDDEN" => "-".into(),
+        code => code.to_lowercase(),
+    }
+}
+
 #[tokio::test]
 async fn every_mutation_against_every_role() {
-    let site = Site::start().await;
+    let site = Site::start_with(TestApp::builder().adopting(&SqliteFile::version_25().with(LATER_REVIEW_TABLES))).await;
     let schema = site.operator.query("{ __schema { mutationType { fields { name } } } }").await;
     let in_schema = BTreeSet::from_iter(texts(&schema["__schema"]["mutationType"]["fields"], "name"));
     let missing: Vec<_> = in_schema.iter().filter(|name| CALLS.iter().all(|call| call.0 != *name)).collect();
     assert!(missing.is_empty(), "give each of these a line in CALLS: {missing:?}");
 
-    let (amina, bilal, omar) = (site.user("amina").await, site.maintainer("bilal").await, site.owner("omar").await);
-    let (other, omar_id) = (site.owner("zaid").await, site.user_id("omar").await);
+    let amina = site.user("amina").await;
+    let bilal = site.maintainer("bilal").await;
+    let omar = site.owner("omar").await;
+    let other = site.owner("zaid").await;
+    let omar_id = site.user_id("omar").await;
     let scoped = async |scope| site.token(json!({ "name": "scoped", "userId": omar_id, "scope": scope })).await;
     let callers = [
         ("anonymous", site.anonymous(), amina.clone()),
@@ -240,8 +347,7 @@ async fn every_mutation_against_every_role() {
     let mut rows =
         vec![["mutation"].into_iter().chain(callers.iter().map(|caller| caller.0)).map(String::from).collect()];
     for (mutation, arguments) in CALLS {
-        let telling = arguments.split(' ').filter(|word| ["@held", "@heldMarked", "@owner", "OWNER"].contains(word));
-        let mut row = vec![telling.fold(mutation.to_string(), |label, word| format!("{label} {word}"))];
+        let mut row = vec![label(mutation, arguments)];
         // A refusal changes nothing, so the next caller can have the same arguments.
         let mut unused = None;
         for (_, caller, person) in &callers {
@@ -249,18 +355,45 @@ async fn every_mutation_against_every_role() {
                 Some(filled) => filled,
                 None => props.fill(arguments, person).await,
             };
-            let call = if filled.is_empty() { String::new() } else { format!("({filled})") };
-            let reply = caller.send(&format!("mutation {{ {mutation}{call} {{ __typename }} }}"), json!({})).await;
-            assert!(reply.body.get("data").is_some() && reply.code() != "INTERNAL", "{mutation}{call}: {reply:?}");
-            row.push(match reply.code() {
-                "ok" => "yes".into(),
-                "UNAUTHENTICATED" => "sign in".into(),
-                "FORBIDDEN" => "-".into(),
-                code => code.to_lowercase(),
-            });
-            unused = (reply.code() != "ok").then_some(filled);
+            let cell = call(caller, mutation, &filled).await;
+            unused = (cell != "yes").then_some(filled);
+            row.push(cell);
         }
         rows.push(row);
     }
     snapshot_text!("mutations_by_role", table(&rows));
+}
+
+/// Each tier calls while its default is turned round. A blank cell is a tier that the capability cannot apply to.
+#[tokio::test]
+async fn every_mutation_under_each_override_that_bears_on_it() {
+    let site = Site::start_with(TestApp::builder().adopting(&SqliteFile::version_25().with(LATER_REVIEW_TABLES))).await;
+    let matrix =
+        site.operator.query("{ capabilities { id tiers { tier applies allowed } } }").await["capabilities"].take();
+    let callers = [site.anonymous(), site.user("amina").await, site.maintainer("bilal").await];
+    let other = site.owner("zaid").await;
+    let mut props = Props { site, other, made: 0 };
+    let mut rows =
+        vec![["capability", "mutation", "anonymous", "contributor", "maintainer"].map(String::from).to_vec()];
+    for (capability, mutations) in GOVERNED {
+        let defaults = &matrix.as_array().unwrap().iter().find(|row| row["id"] == *capability).unwrap()["tiers"];
+        for (mutation, arguments) in CALLS.iter().filter(|call| mutations.split(' ').any(|name| name == call.0)) {
+            let mut row = vec![capability.to_string(), label(mutation, arguments)];
+            for (caller, default) in callers.iter().zip(defaults.as_array().unwrap()) {
+                if default["applies"] == false {
+                    row.push(String::new());
+                    continue;
+                }
+                let tier = default["tier"].as_str().unwrap();
+                let allowed = default["allowed"] == false;
+                let filled = props.fill(arguments, caller).await;
+                props.site.operator.set_capability(capability, tier, Some(allowed)).await;
+                let cell = call(caller, mutation, &filled).await;
+                props.site.operator.set_capability(capability, tier, None).await;
+                row.push(format!("{}: {cell}", if allowed { "allowed" } else { "denied" }));
+            }
+            rows.push(row);
+        }
+    }
+    snapshot_text!("mutations_by_override", table(&rows));
 }

@@ -45,7 +45,8 @@ const PATHS: [(&str, &str, &str); 30] = [
 /// `amina` asked for and reviews everything, and `ghost` has only the discarded delivery `hidden`.
 async fn scene() -> (Site, Client, [(&'static str, Value); 3]) {
     let site = Site::start().await;
-    let (amina, operator) = (site.user("amina").await, &site.operator);
+    let amina = site.user("amina").await;
+    let operator = &site.operator;
     operator.perform(&site.husary, "reciterUpdate", r#"patch: { notes: "Private" }"#).await;
     let held = site.reviewed_by(&amina, "held", Stage::Marked).await;
     operator.perform(&held, "deliveryRecordJob", r#"jobId: "job-1""#).await;
@@ -91,7 +92,8 @@ async fn who_may_read_what_by_every_path() {
 #[tokio::test]
 async fn a_refusal_tells_no_more_than_a_query_would() {
     let (site, amina, [(_, hidden), ..]) = scene().await;
-    let (dawud, empty) = (site.user("dawud").await, TestApp::start().await);
+    let dawud = site.user("dawud").await;
+    let empty = TestApp::start().await;
     let ghost = site.operator.query(r#"{ reciter(slug: "ghost") { id } }"#).await["reciter"]["id"].take();
     let intake =
         NEW_RECITER.replace("kind: NEW_RECITER", &format!("kind: EXISTING_RECITER_NEW_COMBO, reciterId: {ghost}"));

@@ -58,7 +58,8 @@ impl Replay {
         let nodes = |list: &Value| list["nodes"].as_array().unwrap().clone();
         nodes(&now["transitions"]).iter().for_each(|row| self.apply(row));
         for delivery in nodes(&now["deliveries"]) {
-            let (slug, state) = (delivery["slug"].as_str().unwrap(), delivery["state"].as_str().unwrap());
+            let slug = delivery["slug"].as_str().unwrap();
+            let state = delivery["state"].as_str().unwrap();
             let open = nodes(&delivery["claims"]).iter().filter(|claim| claim["closedAt"].is_null()).count();
             let pending = nodes(&now["requests"]).iter().filter(|request| request["delivery"]["slug"] == slug).count();
             assert_eq!(open, usize::from(state == "UNDER_REVIEW"), "{delivery}");
@@ -74,11 +75,13 @@ impl Replay {
 /// Returns the events that it saw.
 async fn play(seed: u64) -> BTreeSet<String> {
     use Stage::*;
-    let (site, random) = (Site::start().await, Random::seeded(seed));
+    let site = Site::start().await;
+    let random = Random::seeded(seed);
     let names = ["person0", "person1", "person2", "person3"];
     let mut callers = vec![site.owner(names[0]).await, site.owner(names[1]).await, site.maintainer(names[2]).await];
     callers.extend([site.user(names[3]).await, site.pipeline().await, site.anonymous()]);
-    let (mut people, mut deliveries) = (Vec::new(), Vec::new());
+    let mut people = Vec::new();
+    let mut deliveries = Vec::new();
     for name in names {
         people.push(site.user_id(name).await);
     }

@@ -7,7 +7,8 @@ const AUTO_CLAIM: &str = "input: { autoClaim: true }";
 #[tokio::test]
 async fn alignment_applies_the_edits_warns_of_a_clash_and_claims_in_one_commit() {
     let site = Site::start().await;
-    let (amina, pipeline) = (site.user("amina").await, site.pipeline().await);
+    let amina = site.user("amina").await;
+    let pipeline = site.pipeline().await;
     let sibling = site.delivery("sibling", Stage::Catalogued).await;
     site.operator.perform(&sibling, "deliveryUpdate", r#"patch: { riwayah: "warsh" }"#).await;
     let id = site.delivery("husary_cdn", Stage::Catalogued).await;
@@ -23,7 +24,8 @@ async fn alignment_applies_the_edits_warns_of_a_clash_and_claims_in_one_commit()
     pipeline.perform(&id, "deliveryCompleteAlignment", "").await;
     assert_eq!((site.db_seq().await, slots()), (before.0 + 1, before.1 + 1));
     let aligned = amina.look("husary_cdn", "state recordingYear reciter { country } claim { assigneeLogin }").await;
-    let (reciter, claim) = (json!({ "country": "EG" }), json!({ "assigneeLogin": "amina" }));
+    let reciter = json!({ "country": "EG" });
+    let claim = json!({ "assigneeLogin": "amina" });
     assert_eq!(aligned, json!({ "state": "UNDER_REVIEW", "recordingYear": 1437, "reciter": reciter, "claim": claim }));
     snapshot_text!("alignment", site.log(6).join("\n"));
 }
@@ -31,9 +33,10 @@ async fn alignment_applies_the_edits_warns_of_a_clash_and_claims_in_one_commit()
 #[tokio::test]
 async fn an_auto_claim_that_cannot_be_had_never_fails_the_alignment() {
     let site = Site::start().await;
-    let (amina, pipeline) = (site.user("amina").await, site.pipeline().await);
-    let (hidden, second) =
-        (site.delivery("hidden", Stage::Catalogued).await, site.delivery("second", Stage::Catalogued).await);
+    let amina = site.user("amina").await;
+    let pipeline = site.pipeline().await;
+    let hidden = site.delivery("hidden", Stage::Catalogued).await;
+    let second = site.delivery("second", Stage::Catalogued).await;
     amina.perform(&hidden, "deliveryRequest", AUTO_CLAIM).await;
     amina.perform(&second, "deliveryRequest", AUTO_CLAIM).await;
     site.operator.perform(&hidden, "deliveryDiscard", REASON).await;

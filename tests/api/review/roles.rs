@@ -27,9 +27,11 @@ async fn the_last_owner_stays_one_by_every_path() {
 async fn a_maintainer_manages_maintainers_but_never_owners() {
     let site = Site::start().await;
     let (bilal, ..) = (site.maintainer("bilal").await, site.owner("omar").await, site.owner("zaid").await);
-    let (amina, omar) = (site.user_id("amina").await, site.user_id("omar").await);
+    let amina = site.user_id("amina").await;
+    let omar = site.user_id("omar").await;
     let operator = site.operator.query("{ viewer { id } }").await["viewer"]["id"].take();
-    let (as_owner, as_maintainer) = (format!("role: OWNER {REASON}"), format!("role: MAINTAINER {REASON}"));
+    let as_owner = format!("role: OWNER {REASON}");
+    let as_maintainer = format!("role: MAINTAINER {REASON}");
     let attempts = [
         (&amina, "roleGrant", as_owner.as_str(), "FORBIDDEN"),
         (&amina, "roleSet", "role: OWNER", "FORBIDDEN"),

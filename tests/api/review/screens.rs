@@ -14,9 +14,14 @@ pub const ADMIN_REVIEWS: &str = include_str!("../../../examples/screens/admin-re
 pub const REVIEW_DRAWER: &str = include_str!("../../../examples/screens/review-drawer.graphql");
 pub const ADMIN_USERS: &str = include_str!("../../../examples/screens/admin-users.graphql");
 pub const USER_DRAWER: &str = include_str!("../../../examples/screens/user-drawer.graphql");
+const ADMIN_PERMISSIONS: &str = include_str!("../../../examples/screens/admin-permissions.graphql");
+const ADMIN_RELEASES: &str = include_str!("../../../examples/screens/admin-releases.graphql");
+const ADMIN_ANNOUNCEMENTS: &str = include_str!("../../../examples/screens/admin-announcements.graphql");
+const NOTIFICATIONS: &str = include_str!("../../../examples/screens/notifications.graphql");
+const PIPELINE_WORK: &str = include_str!("../../../examples/screens/pipeline-work.graphql");
 
 impl TestApp {
-    /// The statements of a query once what is kept until the next commit has been loaded.
+    /// The statements of a query once the memos that it uses have been loaded.
     pub async fn warm_statements(&self, client: &Client, query: &str, variables: &Value) -> u64 {
         self.statements(client, query, variables.clone()).await;
         self.statements(client, query, variables.clone()).await
@@ -34,18 +39,25 @@ async fn grow(site: &Site, amina: &Client, round: usize) {
     for (reviewer, stage) in [(amina, Aligned), (&newcomer, Claimed), (amina, Marked), (amina, Published)] {
         site.reviewed_by(reviewer, &format!("{stage:?}_{round}").to_lowercase(), stage).await;
     }
+    site.add_channel(&format!("channel_{round}")).await;
+    site.operator.query(r#"mutation { announcementCreate(input: { title: "News" }) { __typename } }"#).await;
+    let purged = site.delivery(&format!("purged_{round}"), Stage::Aligned).await;
+    site.operator.perform(&purged, "deliveryDiscardContent", REASON).await;
     let id = site.operator.look("published_0", "id").await["id"].take();
     for (client, verb) in
         [(&site.operator, "Unlock"), (amina, "Claim"), (amina, "MarkReady"), (&site.operator, "Publish")]
     {
         client.perform(&id, &format!("delivery{verb}"), if verb == "MarkReady" { CHECKLIST } else { "" }).await;
     }
+    site.operator.query(&releases::cut(&format!("v1.{round}.0"), &[&id])).await;
 }
 
 #[tokio::test]
 async fn no_screen_runs_more_statements_as_its_rows_grow() {
-    let site = Site::start().await;
-    let (amina, omar) = (site.user("amina").await, site.owner("omar").await);
+    let site = Site::at_version_35().await;
+    let pipeline = site.pipeline().await;
+    let amina = site.user("amina").await;
+    let omar = site.owner("omar").await;
     let screens = [
         (&amina, EVERY_PAGE, json!({})),
         (&amina, DASHBOARD, json!({})),
@@ -57,9 +69,15 @@ async fn no_screen_runs_more_statements_as_its_rows_grow() {
         (&omar, REVIEW_DRAWER, json!({ "slug": "published_0" })),
         (&omar, ADMIN_USERS, json!({})),
         (&omar, USER_DRAWER, json!({ "subject": "amina" })),
+        (&omar, ADMIN_PERMISSIONS, json!({})),
+        (&omar, ADMIN_RELEASES, json!({ "withPreview": true })),
+        (&omar, ADMIN_ANNOUNCEMENTS, json!({})),
+        (&omar, NOTIFICATIONS, json!({})),
+        (&pipeline, PIPELINE_WORK, json!({})),
     ];
     let measure = async || {
-        let (mut statements, mut sizes) = (Vec::new(), Vec::new());
+        let mut statements = Vec::new();
+        let mut sizes = Vec::new();
         for (client, query, variables) in &screens {
             statements.push(site.warm_statements(client, query, variables).await);
             sizes.push(client.ok(query, variables.clone()).await.to_string().len());
@@ -88,7 +106,8 @@ async fn anonymous_is_a_normal_answer() {
 #[tokio::test]
 async fn users_are_searched_sorted_and_counted() {
     let site = Site::start().await;
-    let (zahra, bilal) = (site.user("Zahra").await, site.maintainer("bilal").await);
+    let zahra = site.user("Zahra").await;
+    let bilal = site.maintainer("bilal").await;
     let id = site.reviewed_by(&zahra, "husary_cdn", Stage::Claimed).await;
     site.advance(Duration::from_hours(24 * 8));
     let amina = site.user("amina").await;

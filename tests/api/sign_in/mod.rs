@@ -1,4 +1,8 @@
+mod browsers;
+mod followers;
+mod hosts;
 mod provider;
+mod sessions;
 
 use std::time::Duration;
 
@@ -20,23 +24,35 @@ fn cookie_in(response: &Response) -> String {
     header(response, "set-cookie").split(';').next().unwrap().to_owned()
 }
 
-impl TestApp {
-    async fn visit(&self, path: &str) -> Response {
-        self.anonymous().request(Method::GET, path).send().await.unwrap()
-    }
-
+/// A sign-in that a browser has begun.
+struct Begun {
     /// The provider's page that the browser is sent to.
-    async fn begin_sign_in(&self, return_to: &str) -> Url {
-        let query = serde_urlencoded::to_string([("return", return_to)]).unwrap();
-        header(&self.visit(&format!("/api/auth/login?{query}")).await, "location").parse().unwrap()
+    page: Url,
+    cookie: String,
+}
+
+impl TestApp {
+    async fn visit(&self, path: &str, headers: &[(&str, &str)]) -> Response {
+        let request = self.anonymous().request(Method::GET, path);
+        headers.iter().fold(request, |request, (name, value)| request.header(*name, *value)).send().await.unwrap()
     }
 
-    async fn come_back(&self, answer: &str) -> Response {
-        self.visit(&format!("/api/auth/callback?{answer}")).await
+    async fn begin_sign_in(&self, return_to: &str) -> Begun {
+        let query = serde_urlencoded::to_string([("return", return_to)]).unwrap();
+        let response = self.visit(&format!("/api/auth/login?{query}"), &[]).await;
+        Begun { page: header(&response, "location").parse().unwrap(), cookie: cookie_in(&response) }
+    }
+
+    async fn come_back(&self, answer: &str, headers: &[(&str, &str)]) -> Response {
+        self.visit(&format!("/api/auth/callback?{answer}"), headers).await
+    }
+
+    async fn finish_sign_in(&self, provider: &Provider, begun: &Begun, claims: Value) -> Response {
+        self.come_back(&provider.answer(&begun.page, &claims), &[("cookie", &begun.cookie)]).await
     }
 
     async fn sign_in(&self, provider: &Provider, claims: Value) -> Response {
-        self.come_back(&provider.answer(&self.begin_sign_in("/").await, &claims)).await
+        self.finish_sign_in(provider, &self.begin_sign_in("/").await, claims).await
     }
 
     async fn viewer_of(&self, cookie: &str) -> Value {
@@ -58,11 +74,12 @@ impl TestApp {
 async fn a_sign_in_survives_losing_the_disk_at_any_step_and_lasts_a_week() {
     let provider = Provider::start().await;
     let app = provider.client().start().await;
-    let page = app.begin_sign_in("/reviews?open=1").await;
+    let begun = app.begin_sign_in("/reviews?open=1").await;
+    let page = &begun.page;
     assert!(page.as_str().contains("scope=openid+profile&") && page.as_str().contains("code_challenge_method=S256"));
 
     let app = app.restart_on_empty_disk().await;
-    let back = app.come_back(&provider.answer(&page, &json!({}))).await;
+    let back = app.finish_sign_in(&provider, &begun, json!({})).await;
     assert_eq!((back.status().as_u16(), header(&back, "location")), (303, "/reviews?open=1"));
     assert!(header(&back, "set-cookie").ends_with("; HttpOnly; SameSite=Lax; Path=/; Max-Age=604800"));
     let cookie = format!("theme=dark; {}", cookie_in(&back));
@@ -111,7 +128,8 @@ async fn a_cookie_writes_and_opens_sockets_only_from_our_own_pages() {
         provider.client().flag("--public-url=https://api.test").flag("--cors-origin=https://app.test,*").start().await;
     let signed_in = app.sign_in(&provider, json!({})).await;
     assert!(header(&signed_in, "set-cookie").contains("; SameSite=None; Secure;"));
-    let (cookie, token) = (cookie_in(&signed_in), format!("Bearer {OPERATOR_TOKEN}"));
+    let cookie = cookie_in(&signed_in);
+    let token = format!("Bearer {OPERATOR_TOKEN}");
     for (headers, status) in [
         (&[][..], 403),
         (&[("origin", "https://other.test")], 403),
@@ -165,8 +183,19 @@ async fn a_sign_in_returns_only_to_our_own_pages() {
         ("javascript:alert(1)", "/"),
         (&"/long".repeat(300), "/"),
     ] {
-        let back = app.come_back(&provider.answer(&app.begin_sign_in(wanted).await, &json!({}))).await;
+        let back = app.finish_sign_in(&provider, &app.begin_sign_in(wanted).await, json!({})).await;
         assert_eq!(header(&back, "location"), given, "{wanted}");
+    }
+}
+
+#[tokio::test]
+async fn under_a_path_a_sign_in_returns_there_and_routes_answer_with_the_prefix_too() {
+    let provider = Provider::start().await;
+    let app = provider.client().flag("--public-url=https://site.test/inspector/").start().await;
+    let back = app.finish_sign_in(&provider, &app.begin_sign_in("https://other.test/").await, json!({})).await;
+    assert_eq!(header(&back, "location"), "/inspector/");
+    for home in ["/", "/inspector/"] {
+        assert_eq!(header(&app.visit(home, &[]).await, "location"), "/inspector/graphiql");
     }
 }
 
@@ -184,6 +213,20 @@ async fn the_login_is_the_username_or_else_the_name_or_else_asked_for() {
 }
 
 #[tokio::test]
+async fn the_tokens_of_auth0_cognito_and_zitadel_are_accepted() {
+    let provider = Provider::start().await;
+    let app = provider.client().start().await;
+    for claims in [
+        json!({ "updated_at": "2026-01-04T10:00:00.123Z" }),
+        json!({ "email_verified": "true" }),
+        json!({ "aud": ["inspector", "a project"], "azp": "inspector" }),
+    ] {
+        let cookie = cookie_in(&app.sign_in(&provider, claims.clone()).await);
+        assert_eq!(app.viewer_of(&cookie).await["login"], "amina", "{claims}");
+    }
+}
+
+#[tokio::test]
 async fn an_answer_that_proves_nothing_signs_nobody_in() {
     let provider = Provider::start().await;
     let app = provider.client().start().await;
@@ -192,6 +235,9 @@ async fn an_answer_that_proves_nothing_signs_nobody_in() {
         (json!({ "challenge": "of another attempt" }), 401),
         (json!({ "nonce": "of another attempt" }), 401),
         (json!({ "aud": "another client" }), 401),
+        (json!({ "aud": ["inspector", "another client"] }), 401),
+        (json!({ "aud": ["inspector", "another client"], "azp": "another client" }), 401),
+        (json!({ "aud": ["a project", "another client"], "azp": "inspector" }), 401),
         (json!({ "iss": "https://other.test" }), 401),
         (json!({ "exp": 1_700_000_060 }), 401),
         (json!({ "key": "not the client's secret" }), 401),
@@ -201,12 +247,14 @@ async fn an_answer_that_proves_nothing_signs_nobody_in() {
     ] {
         assert_eq!(refusal(app.sign_in(&provider, claims.clone()).await), (status, String::new()), "{claims}");
     }
-    let answer = provider.answer(&app.begin_sign_in("/").await, &json!({}));
+    let begun = app.begin_sign_in("/").await;
+    let answer = provider.answer(&begun.page, &json!({}));
+    let browser = [("cookie", begun.cookie.as_str())];
     let declined = format!("error=access_denied&{}", answer.split_once('&').unwrap().1);
-    assert_eq!(refusal(app.come_back(&declined).await), (401, String::new()));
-    assert_eq!(refusal(app.come_back(&answer.replace("state=", "state=x")).await), (400, String::new()));
+    assert_eq!(refusal(app.come_back(&declined, &browser).await), (401, String::new()));
+    assert_eq!(refusal(app.come_back(&answer.replace("state=", "state=x"), &browser).await), (400, String::new()));
     app.advance(Duration::from_secs(10 * 60));
-    assert_eq!(refusal(app.come_back(&answer).await), (400, String::new()));
+    assert_eq!(refusal(app.come_back(&answer, &browser).await), (400, String::new()));
     assert_eq!(app.db_seq().await, 0);
 }
 
@@ -216,7 +264,7 @@ async fn without_working_settings_sign_in_is_unavailable_and_the_site_is_readabl
     let misspelt = format!("--openid-provider-url={}/elsewhere", provider.url);
     for flag in ["--oauth-client-id=", "--session-secret=", &misspelt] {
         let app = provider.client().flag(flag).start().await;
-        assert_eq!(app.visit("/api/auth/login").await.status(), 503, "{flag}");
+        assert_eq!(app.visit("/api/auth/login", &[]).await.status(), 503, "{flag}");
         assert_eq!(app.viewer_of("inspector_session=stale").await, Value::Null);
     }
     assert!(provider.client().flag("--session-secret=short").failure().await.contains("24 or more"));

@@ -18,6 +18,7 @@ use url::Url;
 
 use crate::support::*;
 
+pub const SESSION_SECRET: &str = "a-session-secret-for-tests-only";
 const CLIENT_SECRET: &str = "a-client-secret-for-tests-only-0123";
 
 pub struct Provider {
@@ -35,11 +36,13 @@ impl Provider {
             "response_types_supported": ["code"], "subject_types_supported": ["public"],
             "id_token_signing_alg_values_supported": ["HS256"],
         });
+        // Cognito spells the last claim so.
+        let user_info = json!({ "sub": "id-amina", "name": "Amina from userinfo", "email_verified": "true" });
         let routes = Router::new()
             .route("/.well-known/openid-configuration", get(Json(discovery)))
             .route("/keys", get(Json(json!({ "keys": [] }))))
             .route("/token", post(token))
-            .route("/userinfo", get(Json(json!({ "sub": "id-amina", "name": "Amina from userinfo" }))));
+            .route("/userinfo", get(Json(user_info)));
         let mut serving = JoinSet::new();
         serving.spawn(async { axum::serve(listener, routes).await.unwrap() });
         Self { url, _serving: serving }
@@ -51,7 +54,7 @@ impl Provider {
             .flag(&format!("--openid-provider-url={}", self.url))
             .flag("--oauth-client-id=inspector")
             .flag(&format!("--oauth-client-secret={CLIENT_SECRET}"))
-            .flag("--session-secret=a-session-secret-for-tests-only")
+            .flag(&format!("--session-secret={SESSION_SECRET}"))
     }
 
     /// The query with which a browser comes back from `page`. The code holds all that `token` needs:

@@ -5,7 +5,7 @@ use std::{
 };
 
 use clap::Parser;
-use inspector::internals::{App, Bucket, Clock, Random, Settings, World};
+use inspector::internals::{App, Bucket, Chore, Clock, Db, Library, Random, Replica, Settings, Status, World};
 use tempfile::TempDir;
 
 use super::{Client, FakeBucket, SqliteFile, Value, json};
@@ -19,6 +19,7 @@ pub struct Builder {
     pub clock: Clock,
     flags: Vec<String>,
     disk: Option<Arc<TempDir>>,
+    link: Option<Arc<dyn Bucket>>,
 }
 
 impl Builder {
@@ -38,6 +39,11 @@ impl Builder {
         Self { disk: Some(disk.clone()), ..self }
     }
 
+    /// Gives this one server its own way to the bucket.
+    pub fn through(self, link: Arc<dyn Bucket>) -> Self {
+        Self { link: Some(link), ..self }
+    }
+
     /// Puts `file` in the bucket as the Python service would have left it.
     pub fn adopting(self, file: &SqliteFile) -> Self {
         self.bucket.store("db/inspector.db", file.bytes());
@@ -45,14 +51,22 @@ impl Builder {
     }
 
     pub async fn try_start(self) -> anyhow::Result<TestApp> {
+        let started = self.start_before_upkeep().await?;
+        wait_for_first_upkeep(&started.app).await;
+        Ok(started)
+    }
+
+    /// Returns as soon as the server serves, when the mirror and the daily copy may still be on their way.
+    pub async fn start_before_upkeep(self) -> anyhow::Result<TestApp> {
         let disk = self.disk.clone().unwrap_or_else(|| Arc::new(TempDir::new().unwrap()));
         let data_dir = format!("--data-dir={}", disk.path().display());
         let settings =
             Settings::try_parse_from(["serve", &data_dir].into_iter().chain(self.flags.iter().map(String::as_str)))?;
         let random = Random::seeded(self.bucket.next_seed());
-        let world = World { clock: self.clock.clone(), random, bucket: Some(self.bucket.clone()) };
+        let bucket = self.link.clone().unwrap_or_else(|| self.bucket.clone());
+        let world = World { clock: self.clock.clone(), random, bucket: Some(bucket) };
         let app = App::start(settings, world).await?;
-        Ok(TestApp { app, bucket: self.bucket.clone(), builder: Self { disk: None, ..self }, disk })
+        Ok(TestApp { app, bucket: self.bucket.clone(), builder: Self { disk: None, link: None, ..self }, disk })
     }
 
     /// Starts on an empty disk and a real bucket, with this builder's clock.
@@ -61,7 +75,9 @@ impl Builder {
         let data_dir = format!("--data-dir={}", disk.path().display());
         let settings = Settings::parse_from(["serve".into(), data_dir].into_iter().chain(self.flags));
         let world = World { clock: self.clock, bucket: Some(bucket), ..World::real() };
-        (App::start(settings, world).await.unwrap(), disk)
+        let app = App::start(settings, world).await.unwrap();
+        wait_for_first_upkeep(&app).await;
+        (app, disk)
     }
 
     pub async fn start(self) -> TestApp {
@@ -74,6 +90,16 @@ impl Builder {
     }
 }
 
+/// So that what a test finds in the bucket does not depend on how fast it runs.
+async fn wait_for_first_upkeep(app: &App) {
+    let Some(db) = app.db() else { return };
+    let replica = db.replica().unwrap();
+    let db_seq = replica.backlog().db_seq;
+    let has_tried_all =
+        |status: &Status| [Chore::Mirror, Chore::DailyCopy].iter().all(|it| status.tried_chores.contains(it));
+    replica.when(|status| status.failure().is_some() || (has_tried_all(status) && status.durable_seq >= db_seq)).await;
+}
+
 /// A server on loopback, with a stopped clock, seeded ids and a bucket in memory. Dropping it is a crash.
 pub struct TestApp {
     pub app: App,
@@ -84,12 +110,17 @@ pub struct TestApp {
 
 impl TestApp {
     pub fn builder() -> Builder {
-        let builder = Builder { bucket: Arc::default(), clock: Clock::system(), flags: Vec::new(), disk: None };
+        let builder =
+            Builder { bucket: Arc::default(), clock: Clock::system(), flags: Vec::new(), disk: None, link: None };
         let operator = format!("--operator-token={OPERATOR_TOKEN}");
         // The clock stands still, so an allowance would never fill again.
-        let builder = builder.flag("--anonymous-write-rate=1000000");
+        let builder = builder.flag("--anonymous-write-rate=1000000").flag("--anonymous-write-bytes=1000000000");
+        // A query that moves to a thread starts again, which would make counts of statements depend on the machine.
+        let builder = builder.flag("--worker-time=1m");
         // Upkeep by the timer would make the bucket's contents depend on how fast a test runs.
         let builder = builder.flag("--retain=100years");
+        // The tests must not depend on whether ffmpeg is installed.
+        let builder = builder.flag("--decoder=builtin");
         builder.at("2026-01-05T09:00:00Z").flag("--listen=127.0.0.1:0").flag("--mirror-interval=1h").flag(&operator)
     }
 
@@ -113,6 +144,18 @@ impl TestApp {
         let builder = self.another().disk(&self.disk);
         self.app.shut_down().await.unwrap();
         builder
+    }
+
+    pub fn db(&self) -> Db {
+        self.app.db().expect("it is the writer")
+    }
+
+    pub fn replica(&self) -> Arc<Replica> {
+        self.db().replica().unwrap().clone()
+    }
+
+    pub fn library(&self) -> Library {
+        self.app.library().expect("it is the writer")
     }
 
     pub fn advance(&self, by: Duration) {
@@ -165,7 +208,7 @@ impl TestApp {
     }
 
     pub async fn db_seq(&self) -> u64 {
-        self.app.db().read().await.unwrap().db_seq()
+        self.db().read().await.unwrap().db_seq()
     }
 
     /// The one error of a request that must leave no trace: no commit and no slot.
@@ -187,10 +230,10 @@ impl TestApp {
 
     /// How many SQL statements a successful request runs when it is executed rather than reused.
     pub async fn statements(&self, client: &Client, query: &str, variables: Value) -> u64 {
-        let before = self.app.db().statement_count();
+        let before = self.db().statement_count();
         let request = client.graphql(query, variables).header("cache-control", "no-cache");
         let body: Value = request.send().await.unwrap().json().await.unwrap();
         assert!(body.get("errors").is_none(), "{query} gave {body}");
-        self.app.db().statement_count() - before
+        self.db().statement_count() - before
     }
 }

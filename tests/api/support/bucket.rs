@@ -1,6 +1,6 @@
 use std::{
-    collections::{BTreeMap, VecDeque},
-    io::{Cursor, Read},
+    collections::{BTreeMap, BTreeSet, VecDeque},
+    io::{self, Cursor, Read},
     sync::{
         Arc,
         atomic::{AtomicBool, AtomicU64, Ordering::SeqCst},
@@ -8,10 +8,11 @@ use std::{
     time::Duration,
 };
 
-use anyhow::{Result, bail, ensure};
-use inspector::internals::{Blob, Bucket, Condition, ETag, Entry, Object, Put, ltx};
+use anyhow::{Result, bail};
+use inspector::internals::{Blob, Bucket, Condition, ETag, Entry, Object, Put, Rejected, ltx};
 use parking_lot::Mutex;
 use tokio::sync::Notify;
+use tokio_util::io::StreamReader;
 
 use super::SqliteFile;
 
@@ -26,7 +27,14 @@ pub enum Fault {
     RefuseFalsely,
     /// It waits to be notified, then goes ahead.
     Hold(Arc<Notify>),
+    /// Nothing is stored, and 403 comes back.
+    Reject,
+    /// The task that made it panics.
+    Panic,
 }
+
+/// Every object's key and bytes, in order.
+pub type Contents = Vec<(String, Vec<u8>)>;
 
 /// A bucket in memory, whose faults are scripted.
 #[derive(Default)]
@@ -35,13 +43,18 @@ pub struct FakeBucket {
     faults: Mutex<VecDeque<(String, Fault)>>,
     /// Every put that arrived, whatever became of it.
     puts: Mutex<Vec<(String, Vec<u8>)>>,
+    gets_to_cut_off: Mutex<BTreeSet<String>>,
+    keys_read: Mutex<BTreeSet<String>>,
     versions: AtomicU64,
     starts: AtomicU64,
     pub down: AtomicBool,
+    pub calls_while_down: AtomicU64,
     pub ignores_conditions: AtomicBool,
     pub latency: Mutex<Duration>,
     /// What a listing takes besides.
     pub list_latency: Mutex<Duration>,
+    /// What a get takes besides.
+    pub get_latency: Mutex<Duration>,
 }
 
 impl FakeBucket {
@@ -50,8 +63,27 @@ impl FakeBucket {
         self.faults.lock().push_back((prefix.into(), fault));
     }
 
+    /// The next get of `key` breaks off half-way through the body.
+    pub fn cut_off_next_get(&self, key: &str) {
+        self.gets_to_cut_off.lock().insert(key.into());
+    }
+
     pub fn script_is_done(&self) -> bool {
-        self.faults.lock().is_empty()
+        self.faults.lock().is_empty() && self.gets_to_cut_off.lock().is_empty()
+    }
+
+    /// Whether a get has found this object since the last call for it.
+    pub fn was_read(&self, key: &str) -> bool {
+        self.keys_read.lock().remove(key)
+    }
+
+    pub fn contents(&self) -> Contents {
+        self.objects.lock().iter().map(|(key, (bytes, _))| (key.clone(), bytes.clone())).collect()
+    }
+
+    /// All at once, as when a name comes to stand for another bucket.
+    pub fn replace_contents(&self, contents: Contents) {
+        *self.objects.lock() = contents.into_iter().map(|(key, bytes)| (key, (bytes, self.next_etag()))).collect();
     }
 
     /// Each server on one bucket draws its own ids.
@@ -112,7 +144,10 @@ impl FakeBucket {
         if !latency.is_zero() {
             tokio::time::sleep(latency).await;
         }
-        ensure!(!self.down.load(SeqCst), "the bucket is down");
+        if self.down.load(SeqCst) {
+            self.calls_while_down.fetch_add(1, SeqCst);
+            bail!("the bucket is down");
+        }
         Ok(())
     }
 
@@ -132,8 +167,18 @@ impl FakeBucket {
 impl Bucket for FakeBucket {
     async fn get(&self, key: &str) -> Result<Option<Object>> {
         self.reach().await?;
-        let found = self.objects.lock().get(key).cloned();
-        Ok(found.map(|(bytes, etag)| Object { etag, body: Box::pin(Cursor::new(bytes)) }))
+        let latency = *self.get_latency.lock();
+        if !latency.is_zero() {
+            tokio::time::sleep(latency).await;
+        }
+        let Some((mut bytes, etag)) = self.objects.lock().get(key).cloned() else { return Ok(None) };
+        self.keys_read.lock().insert(key.into());
+        if !self.gets_to_cut_off.lock().remove(key) {
+            return Ok(Some(Object { etag, body: Box::pin(Cursor::new(bytes)) }));
+        }
+        bytes.truncate(bytes.len() / 2);
+        let chunks = [Ok(Cursor::new(bytes)), Err(io::Error::from(io::ErrorKind::ConnectionReset))];
+        Ok(Some(Object { etag, body: Box::pin(StreamReader::new(futures_util::stream::iter(chunks))) }))
     }
 
     async fn put(&self, key: &str, body: Blob, condition: Condition) -> Result<Put> {
@@ -153,6 +198,8 @@ impl Bucket for FakeBucket {
                 bail!("the reply was lost")
             }
             Some(Fault::Hold(release)) => release.notified().await,
+            Some(Fault::Reject) => bail!(Rejected("access is denied".into())),
+            Some(Fault::Panic) => panic!("a fault in the code that puts"),
             None => {}
         }
         Ok(self.store_if(key, bytes, condition))

@@ -53,7 +53,8 @@ impl Client {
             "query($after: String) {{ page: {connection}(first: 1000, after: $after) {{
                 nodes {{ {fields} }} pageInfo {{ hasNextPage endCursor }} }} }}"
         );
-        let (mut nodes, mut after) = (Vec::new(), Value::Null);
+        let mut nodes = Vec::new();
+        let mut after = Value::Null;
         loop {
             let mut page = self.ok(&query, json!({ "after": after })).await["page"].take();
             nodes.append(page["nodes"].as_array_mut().unwrap());

@@ -63,9 +63,10 @@ impl TestApp {
     /// Waits until no run is queued or being prepared.
     pub async fn prepared(&self) {
         let busy = "{ a: runs(filter: { status: QUEUED }) { totalCount } b: runs(filter: { status: PREPARING }) { totalCount } }";
-        let (idle, operator) = (json!({ "a": { "totalCount": 0 }, "b": { "totalCount": 0 } }), self.operator());
+        let idle = json!({ "a": { "totalCount": 0 }, "b": { "totalCount": 0 } });
+        let operator = self.operator();
         eventually("every run is prepared", async || operator.query(busy).await == idle).await;
-        self.app.db().write_durably(|_| Ok(())).await.unwrap();
+        self.db().write_durably(|_| Ok(())).await.unwrap();
     }
 
     /// Every item with its runs, by source path.

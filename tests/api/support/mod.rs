@@ -7,17 +7,19 @@ mod fixtures;
 mod media;
 mod process;
 mod sqlite;
+mod tls;
 
 use std::time::Duration;
 
 pub use app::{Builder, OPERATOR_TOKEN, TestApp};
-pub use bucket::{FakeBucket, Fault};
+pub use bucket::{Contents, FakeBucket, Fault};
 pub use client::Client;
 pub use fixtures::*;
 pub use media::*;
-pub use process::{Process, inspector};
+pub use process::{Process, inspector, shell};
 pub use serde_json::{Value, json};
 pub use sqlite::SqliteFile;
+pub use tls::TlsFront;
 
 /// Pins a JSON value in the top-level `snapshots/`.
 macro_rules! snapshot {

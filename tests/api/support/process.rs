@@ -16,6 +16,16 @@ pub fn inspector(folder: &Path) -> Command {
     command
 }
 
+/// A shell that runs `script` with the folder and the variables of `inspector`, and stops at the first failure.
+pub fn shell(script: &str, inspector: &Command) -> Command {
+    let own_folder = Path::new(inspector.get_program()).parent().unwrap();
+    let path = format!("{}:{}", own_folder.display(), std::env::var("PATH").unwrap_or_default());
+    let mut shell = Command::new("/bin/sh");
+    shell.args(["-euc", script]).current_dir(inspector.get_current_dir().unwrap()).env_clear().env("PATH", path);
+    shell.envs(inspector.get_envs().filter_map(|(name, value)| Some((name, value?))));
+    shell
+}
+
 /// A running `inspector serve`. Dropping it is `kill -9`.
 pub struct Process {
     child: Child,
@@ -25,7 +35,12 @@ pub struct Process {
 impl Process {
     /// Returns once it has printed its address.
     pub async fn serve(command: &mut Command) -> Self {
-        let mut child = command.arg("serve").stdout(Stdio::piped()).spawn().unwrap();
+        Self::start(command.arg("serve")).await
+    }
+
+    /// For a command that has its arguments already.
+    pub async fn start(command: &mut Command) -> Self {
+        let mut child = command.stdout(Stdio::piped()).spawn().unwrap();
         let lines = BufReader::new(child.stdout.take().unwrap()).lines().map_while(Result::ok);
         let mut process = Self { child, url: String::new() };
         let address = |line: String| Some(line.split_whitespace().last()?.strip_suffix("/graphql")?.to_owned());

@@ -10,7 +10,8 @@ const MUTATION: &str = r#"mutation { reciterAdd(input: { slug: "husary", nameEn:
 #[tokio::test]
 async fn a_request_that_cannot_run_gets_its_status_and_changes_nothing() {
     let app = TestApp::builder().flag("--max-body-size=1000").start().await;
-    let (client, before) = (app.operator(), app.db_seq().await);
+    let client = app.operator();
+    let before = app.db_seq().await;
     let post = |kind: &str, body: &str| {
         client.request(Method::POST, "/graphql").header("content-type", kind).body(body.to_owned())
     };

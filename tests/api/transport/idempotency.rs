@@ -27,7 +27,8 @@ async fn a_key_is_spent_once_by_each_caller_for_a_day_even_across_a_lost_disk() 
     let app = TestApp::start().await;
     assert_eq!(make_token(&app.operator(), "k", "once").await, "200");
     let app = app.restart_on_empty_disk().await;
-    let (operator, before) = (app.operator(), app.db_seq().await);
+    let operator = app.operator();
+    let before = app.db_seq().await;
 
     let reordered = json!({ "input": { "scope": "FULL", "name": "once" } });
     assert_eq!(keyed(&operator, "k", MAKE_TOKEN, reordered).await, "200 ALREADY_APPLIED");
@@ -47,7 +48,8 @@ async fn a_key_is_spent_once_by_each_caller_for_a_day_even_across_a_lost_disk() 
 #[tokio::test]
 async fn a_retry_runs_only_the_fields_that_were_refused() {
     let app = TestApp::start().await;
-    let (operator, reciter) = (app.operator(), app.operator().add_reciter("husary").await);
+    let operator = app.operator();
+    let reciter = app.operator().add_reciter("husary").await;
     let both = r#"mutation($input: DeliveryInput!) {
         tokenCreate(input: { name: "once" }) { __typename }  deliveryAdd(input: $input) { __typename } }"#;
     let send = async || keyed(&operator, "k", both, delivery_input("husary_cdn", &reciter)).await;
@@ -61,7 +63,8 @@ async fn a_retry_runs_only_the_fields_that_were_refused() {
 #[tokio::test]
 async fn a_field_that_looks_at_the_disk_first_knows_a_repeat_whatever_it_would_find_there() {
     let app = TestApp::start().await;
-    let (operator, folder) = (app.operator(), app.path("media/lessons"));
+    let operator = app.operator();
+    let folder = app.path("media/lessons");
     let register = r#"mutation { folderRegister(path: "lessons") { __typename } }"#;
     std::fs::create_dir_all(&folder).unwrap();
     assert_eq!(keyed(&operator, "k", register, json!({})).await, "200");

@@ -14,7 +14,8 @@ const WRITE: &str = r#"reciterAdd(input: { slug: "minshawi", nameEn: "Minshawi" 
 /// The status, and for a refusal by a limit its flag and `Retry-After`.
 async fn outcome(request: RequestBuilder) -> String {
     let response = request.send().await.unwrap();
-    let (status, wait) = (response.status().as_u16(), header(&response, "retry-after").to_owned());
+    let status = response.status().as_u16();
+    let wait = header(&response, "retry-after").to_owned();
     let body: Value = response.json().await.unwrap();
     let limit = body["errors"][0]["extensions"]["limit"].as_str().unwrap_or_default();
     format!("{status} {limit} {wait}").trim().to_owned()
@@ -90,7 +91,7 @@ async fn mutations_past_the_limit_are_shed_while_queries_go_on() {
 async fn queries_past_the_limit_are_shed() {
     let app = TestApp::builder().flag("--max-queries=1").start().await;
     let mut every_reader = Vec::new();
-    while let Some(reading) = futures_util::FutureExt::now_or_never(app.app.db().read()) {
+    while let Some(reading) = futures_util::FutureExt::now_or_never(app.db().read()) {
         every_reader.push(reading);
     }
     let query = || Box::pin(outcome(read(&app.anonymous()).header("cache-control", "no-cache")));

@@ -1,6 +1,7 @@
 //! How requests reach the schema: HTTP, WebSockets, and the limits on both.
 
 mod descriptions;
+mod floods;
 mod http;
 mod idempotency;
 mod limits;
@@ -31,7 +32,8 @@ fn hold_next_push(app: &TestApp) -> std::sync::Arc<tokio::sync::Notify> {
 
 /// Starts adding a reciter, and returns once that is committed here and held back from the bucket.
 async fn held_write(app: &TestApp, slug: &'static str) -> impl AsyncFnOnce() + use<> {
-    let (release, operator) = (hold_next_push(app), app.operator());
+    let release = hold_next_push(app);
+    let operator = app.operator();
     let writing = tokio::spawn(async move { operator.add_reciter(slug).await });
     eventually("the push is held", async || app.bucket.script_is_done()).await;
     async move || {

@@ -55,6 +55,25 @@ async fn the_token_in_connection_init_wins_and_a_wrong_one_is_never_anonymous() 
 }
 
 #[tokio::test]
+async fn a_token_under_headers_counts_as_one_beside_them() {
+    let app = TestApp::start().await;
+    let init = async |payload: Value| {
+        let mut socket = app.anonymous().upgrade(&[]).await.unwrap();
+        socket.send(json!({ "type": "connection_init", "payload": payload })).await;
+        (socket.receive().await, socket)
+    };
+    let token = format!("Bearer {OPERATOR_TOKEN}");
+    for name in ["Authorization", "authorization"] {
+        let (_, mut socket) = init(json!({ "headers": { name: token } })).await;
+        let viewer = socket.call(json!({ "query": "{ viewer { login } viewerScope }" })).await;
+        assert_eq!(viewer["data"], json!({ "viewer": { "login": "operator" }, "viewerScope": "FULL" }));
+    }
+    let (_, mut socket) = init(json!({ "headers": {} })).await;
+    assert_eq!(socket.call(json!({ "query": "{ viewerScope }" })).await["data"], json!({ "viewerScope": null }));
+    assert_eq!(init(json!({ "headers": { "Authorization": "Bearer wrong" } })).await.0, closed(4403));
+}
+
+#[tokio::test]
 async fn a_breach_of_the_protocol_closes_the_socket_with_its_code() {
     let app = TestApp::builder().flag("--max-body-size=1000").start().await;
     let init = json!({ "type": "connection_init" });
@@ -101,7 +120,8 @@ async fn a_subscription_past_a_limit_is_refused_until_another_ends() {
 async fn a_socket_that_never_begins_or_never_answers_pings_is_closed() {
     let builder = TestApp::builder().flag("--socket-init-timeout=500ms").flag("--idle-timeout=1500ms");
     let app = builder.start().await;
-    let (mut deaf, mut alive) = (app.anonymous().socket().await, app.anonymous().socket().await);
+    let mut deaf = app.anonymous().socket().await;
+    let mut alive = app.anonymous().socket().await;
     assert_eq!(app.anonymous().upgrade(&[]).await.unwrap().receive().await, closed(4408));
     for _ in 0..5 {
         assert!(alive.0.next().await.unwrap().unwrap().is_ping());
@@ -112,9 +132,11 @@ async fn a_socket_that_never_begins_or_never_answers_pings_is_closed() {
 #[tokio::test]
 async fn shutdown_answers_a_mutation_in_flight_and_then_closes_the_socket() {
     let app = TestApp::start().await;
-    let (mut idle, mut writing) = (app.anonymous().subscribed(ACTIVITY).await, app.operator().socket().await);
+    let mut idle = app.anonymous().subscribed(ACTIVITY).await;
+    let mut writing = app.operator().socket().await;
     idle.assert_quiet().await;
-    let (release, bucket) = (hold_next_push(&app), app.bucket.clone());
+    let release = hold_next_push(&app);
+    let bucket = app.bucket.clone();
     let client = async {
         let answer = writing.call(json!({ "query": ADD_RECITER, "variables": reciter_input("husary") })).await;
         assert!(answer["data"]["reciterAdd"].is_object());

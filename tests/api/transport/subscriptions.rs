@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use super::held_write;
+use super::{held_write, hold_next_push};
 use crate::support::*;
 
 async fn log_seq(app: &TestApp) -> Value {
@@ -15,10 +15,10 @@ fn log_after(seq: impl std::fmt::Display) -> String {
 async fn a_row_is_sent_once_it_is_durable_and_not_before() {
     let app = TestApp::start().await;
     app.operator().add_reciter("durable").await;
-    let release = held_write(&app, "held").await;
     let mut replaying = app.operator().subscribed(&log_after(0)).await;
-    let mut live = app.operator().subscribed("subscription { ... { transitionAdded { seq } } }").await;
     assert_eq!(replaying.event().await["reciter"]["slug"], "durable");
+    let release = held_write(&app, "held").await;
+    let mut live = app.operator().subscribed("subscription { ... { transitionAdded { seq } } }").await;
     replaying.assert_quiet().await;
     live.assert_quiet().await;
     assert_eq!(log_seq(&app).await, 1);
@@ -29,12 +29,82 @@ async fn a_row_is_sent_once_it_is_durable_and_not_before() {
 }
 
 #[tokio::test]
+async fn an_event_carries_no_value_that_the_bucket_does_not_hold() {
+    let app = TestApp::start().await;
+    let id = app.operator().add_reciter("husary").await;
+    let release = hold_next_push(&app);
+    let rename = r#"mutation($id: ID!) { reciterUpdate(id: $id, patch: { nameEn: "Unconfirmed" }) { __typename } }"#;
+    let renaming = tokio::spawn(app.operator().graphql(rename, json!({ "id": id })).send());
+    eventually("the push is held", async || app.bucket.script_is_done()).await;
+
+    // Its first row is durable, but the reciter's name is read as it is now.
+    let mut socket =
+        app.operator().subscribed("subscription { transitionAdded(afterSeq: 0) { reciter { nameEn } } }").await;
+    socket.assert_quiet().await;
+    release.notify_one();
+    assert_eq!(socket.event().await["reciter"]["nameEn"], "Unconfirmed");
+    renaming.await.unwrap().unwrap();
+}
+
+#[tokio::test]
+async fn a_write_makes_only_the_streams_that_it_concerns_look_at_the_log() {
+    const STREAMS: u64 = 90;
+    let app = TestApp::start().await;
+    let operator = app.operator();
+    operator.add_vocabulary().await;
+    let reciter = operator.add_reciter("husary").await;
+    let quiet = operator.add_delivery("quiet", &reciter).await;
+    let busy = operator.add_delivery("busy", &reciter).await;
+    let changes_of =
+        |id: &Value| format!("subscription {{ deliveryChanged(id: {id}) {{ delivery {{ chapterCount }} }} }}");
+    let mut bystanders = app.anonymous().socket().await;
+    for id in 0..STREAMS {
+        let stream = if id % 2 == 0 { changes_of(&quiet) } else { "subscription { activityAdded { seq } }".into() };
+        bystanders.start(&id.to_string(), &stream).await;
+    }
+    let mut concerned = app.anonymous().subscribed(&changes_of(&busy)).await;
+    concerned.assert_quiet().await;
+
+    // Streams also look every two seconds, which may fall within any one round.
+    let mut fewest = u64::MAX;
+    for count in 1..=5 {
+        let before = app.db().statement_count();
+        let edit = "mutation($id: ID!, $count: Int) { deliveryUpdate(id: $id, patch: { chapterCount: $count }) { __typename } }";
+        operator.ok(edit, json!({ "id": busy, "count": count })).await;
+        assert_eq!(concerned.event().await["delivery"]["chapterCount"], count);
+        bystanders.assert_quiet().await;
+        fewest = fewest.min(app.db().statement_count() - before);
+    }
+    assert!(fewest < STREAMS, "a write took {fewest} statements");
+}
+
+#[tokio::test]
+async fn streams_that_look_while_writes_are_being_confirmed_miss_nothing() {
+    const WRITES: i64 = 60;
+    let app = TestApp::builder().flag("--worker-time=0s").start().await;
+    let mut socket = app.operator().socket().await;
+    for id in 0..8 {
+        socket.start(&id.to_string(), &log_after(0)).await;
+    }
+    for number in 0..WRITES {
+        app.operator().add_reciter(&format!("r_{number}")).await;
+    }
+    let mut last_seen = std::collections::HashMap::<String, i64>::new();
+    for _ in 0..8 * WRITES {
+        let message = socket.receive().await;
+        let last = last_seen.entry(message["id"].to_string()).or_default();
+        *last += 1;
+        assert_eq!(message["payload"]["data"]["transitionAdded"]["seq"], *last);
+    }
+}
+
+#[tokio::test]
 async fn a_client_that_reconnects_to_another_server_misses_nothing_and_sees_nothing_twice() {
     let app = TestApp::start().await;
     let mut socket = app.operator().subscribed(&log_after(0)).await;
     let write = async |app: &TestApp, prefix: &str| {
-        let (operator, slugs) =
-            (app.operator(), (0..20).map(|number| format!("{prefix}_{number}")).collect::<Vec<_>>());
+        let operator = app.operator();
+        let slugs = (0..20).map(|number| format!("{prefix}_{number}")).collect::<Vec<_>>();
         futures_util::future::join_all(slugs.iter().map(|slug| operator.add_reciter(slug))).await;
     };
     write(&app, "a").await;
@@ -61,14 +131,15 @@ async fn clients_that_do_not_read_hold_back_only_themselves() {
     // More streams than there are read connections, and far more bytes than the kernel buffers.
     let fields: String = (0..200).map(|number| format!("a{number:0250}: seq ")).collect();
     let large = format!("subscription {{ transitionAdded(afterSeq: 0) {{ {fields} }} }}");
-    let (mut socket, before) = (app.operator().socket().await, app.app.db().statement_count());
+    let mut socket = app.operator().socket().await;
+    let before = app.db().statement_count();
     for id in 0..20 {
         socket.start(&id.to_string(), &large).await;
     }
     socket.event().await;
     let mut last = before;
     eventually("the server stops reading the log", async || {
-        let count = app.app.db().statement_count();
+        let count = app.db().statement_count();
         std::mem::replace(&mut last, count) == count
     })
     .await;
@@ -97,7 +168,8 @@ async fn a_token_that_is_revoked_or_expires_stops_an_idle_stream() {
     let app = TestApp::start().await;
     let activity = "subscription { activityAdded { seq } }";
     let input = json!({ "name": "brief", "userId": app.user_id("amina").await, "expiresAt": "2026-01-05T10:00:00Z" });
-    let (mut expiring, bilal) = (app.token(input).await.subscribed(activity).await, app.user("bilal").await);
+    let mut expiring = app.token(input).await.subscribed(activity).await;
+    let bilal = app.user("bilal").await;
     let mut revoked = bilal.subscribed(activity).await;
     revoked.assert_quiet().await;
 
@@ -118,11 +190,12 @@ async fn perform(client: &Client, id: &Value, mutation: &str, arguments: &str) {
 #[tokio::test]
 async fn public_streams_tell_nothing_of_discarded_deliveries_or_private_events() {
     let app = TestApp::start().await;
-    let (operator, reason) = (app.operator(), r#"reason: "A reason that is long enough""#);
+    let operator = app.operator();
+    let reason = r#"reason: "A reason that is long enough""#;
     operator.add_vocabulary().await;
     let reciter = operator.add_reciter("husary").await;
-    let (shown, hidden) =
-        (operator.add_delivery("shown", &reciter).await, operator.add_delivery("hidden", &reciter).await);
+    let shown = operator.add_delivery("shown", &reciter).await;
+    let hidden = operator.add_delivery("hidden", &reciter).await;
     let only = |id: &Value| format!("subscription {{ deliveryChanged(id: {id}) {{ delivery {{ state }} }} }}");
     let mut watching = app.anonymous().subscribed(&only(&hidden)).await;
     watching.assert_quiet().await;

@@ -1,12 +1,13 @@
 //! New files. Each is written under a temporary name, so that its real name never holds half of it.
 
-use std::{fs::File, io};
+use std::{fs::File, io, path::PathBuf};
 
 use cap_std::fs::{Dir, OpenOptions};
 
 use super::{Disk, sync_directory};
 use crate::{
     base::Random,
+    bucket::Blob,
     domain::library::paths::{ARTIFACTS, INCOMING, RootPath},
 };
 
@@ -16,12 +17,57 @@ const PREFIX: &str = ".tmp-";
 pub struct Staged {
     pub file: File,
     directory: Dir,
-    name: String,
+    pub(super) path: RootPath,
+    /// For a client of the bucket, which opens the file by itself.
+    full_path: PathBuf,
 }
 
 impl Drop for Staged {
     fn drop(&mut self) {
-        self.directory.remove_file(&self.name).ok();
+        self.directory.remove_file(self.path.name()).ok();
+    }
+}
+
+/// A [`Staged`] file that an async task holds. Its removal never runs on that task's thread.
+pub struct Receiving(Option<Staged>);
+
+impl Receiving {
+    pub fn new(staged: Staged) -> Self {
+        Self(Some(staged))
+    }
+
+    pub fn writer(&self) -> io::Result<tokio::fs::File> {
+        let staged = self.0.as_ref().ok_or(io::ErrorKind::NotFound)?;
+        Ok(tokio::fs::File::from_std(staged.file.try_clone()?))
+    }
+
+    /// It must not outlive this, and nothing may be written meanwhile.
+    pub fn as_blob(&self, size: u64) -> io::Result<Blob> {
+        Blob::borrowing(&self.0.as_ref().ok_or(io::ErrorKind::NotFound)?.full_path, size)
+    }
+
+    /// The [`Disk`] shows that the caller may block.
+    pub fn into_staged(mut self, _: &Disk) -> io::Result<Staged> {
+        Ok(self.0.take().ok_or(io::ErrorKind::NotFound)?)
+    }
+
+    /// For reading it once, from its start. The disk has the space back when the handle is dropped.
+    pub fn into_unnamed_file(self, disk: &Disk) -> io::Result<File> {
+        disk.open(&self.into_staged(disk)?.path)
+    }
+
+    /// Unlike dropping it, this waits until the file has gone.
+    pub async fn discard(mut self) {
+        let staged = self.0.take();
+        tokio::task::spawn_blocking(move || drop(staged)).await.ok();
+    }
+}
+
+impl Drop for Receiving {
+    fn drop(&mut self) {
+        if let (Some(staged), Ok(runtime)) = (self.0.take(), tokio::runtime::Handle::try_current()) {
+            runtime.spawn_blocking(move || drop(staged));
+        }
     }
 }
 
@@ -31,14 +77,15 @@ impl Disk {
         let directory = self.make_directory(&RootPath::root().join(tree))?;
         let name = Random::system().id(PREFIX);
         let file = directory.open_with(&name, OpenOptions::new().read(true).write(true).create_new(true))?;
-        Ok(Staged { file: file.into_std(), directory, name })
+        let path = RootPath::root().join(tree).join(&name);
+        Ok(Staged { file: file.into_std(), directory, full_path: self.own_path.join(path.as_str()), path })
     }
 
     /// Syncs the file and gives it its name, in place of anything that has that name.
     pub fn publish(&self, staged: Staged, path: &RootPath) -> io::Result<()> {
         staged.file.sync_all()?;
         let directory = self.make_directory(&path.parent())?;
-        staged.directory.rename(&staged.name, &directory, path.name())?;
+        staged.directory.rename(staged.path.name(), &directory, path.name())?;
         sync_directory(&directory)
     }
 
@@ -52,7 +99,7 @@ impl Disk {
     }
 
     /// Removes what a crash left behind. Nothing may be staged meanwhile.
-    pub(in crate::domain::library) fn sweep_staged(&self) {
+    pub(in crate::domain) fn sweep_staged(&self) {
         for tree in [INCOMING, ARTIFACTS] {
             let Ok(directory) = self.directory(&RootPath::root().join(tree)) else { continue };
             for entry in directory.entries().into_iter().flatten().flatten() {

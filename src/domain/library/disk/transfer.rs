@@ -13,7 +13,7 @@ pub type FileId = (u64, u64);
 
 impl Disk {
     /// Whatever has this name, be it a file, a directory or a link.
-    pub(in crate::domain::library) fn occupant(&self, path: &RootPath) -> io::Result<Option<FileId>> {
+    pub(in crate::domain) fn occupant(&self, path: &RootPath) -> io::Result<Option<FileId>> {
         match self.directory(&path.parent()).and_then(|parent| parent.symlink_metadata(path.name())) {
             Ok(found) => Ok(Some((found.dev(), found.ino()))),
             Err(cause) if is_absent(&cause) => Ok(None),
@@ -22,7 +22,7 @@ impl Disk {
     }
 
     /// `None` unless a regular file is there.
-    pub(in crate::domain::library) fn digest_at(
+    pub(in crate::domain) fn digest_at(
         &self,
         path: &RootPath,
         stopped: &dyn Fn() -> bool,
@@ -35,7 +35,7 @@ impl Disk {
     }
 
     /// The first of `path`'s directories whose name a file or a link has taken.
-    pub(in crate::domain::library) fn obstacle_above(&self, path: &RootPath) -> io::Result<Option<RootPath>> {
+    pub(in crate::domain) fn obstacle_above(&self, path: &RootPath) -> io::Result<Option<RootPath>> {
         let mut above = RootPath::root();
         for name in path.parent().components() {
             above = above.join(name);
@@ -48,7 +48,7 @@ impl Disk {
 
     /// Durably puts the file at `from` at `to` as well, or fails as `AlreadyExists`. Across devices it goes by way of
     /// `temporary`, which stays as proof of whose file `to` is, and fails as `InvalidData` unless the copy has `digest`.
-    pub(in crate::domain::library) fn duplicate(
+    pub(in crate::domain) fn duplicate(
         &self,
         [from, temporary, to]: [&RootPath; 3],
         digest: &str,
@@ -66,7 +66,7 @@ impl Disk {
         copied.inspect_err(|_| drop(self.unlink(temporary)))
     }
 
-    fn copy(&self, from: &RootPath, to: &RootPath) -> io::Result<()> {
+    pub(super) fn copy(&self, from: &RootPath, to: &RootPath) -> io::Result<()> {
         self.unlink(to)?;
         let mut original = self.open(from)?;
         let directory = self.directory(&to.parent())?;
@@ -80,7 +80,7 @@ impl Disk {
     }
 
     /// A hard link, or where there are none a rename that cannot replace.
-    pub(in crate::domain::library) fn give_name(&self, from: &RootPath, to: &RootPath) -> io::Result<()> {
+    pub(in crate::domain) fn give_name(&self, from: &RootPath, to: &RootPath) -> io::Result<()> {
         let (source, target) = (self.directory(&from.parent())?, self.make_directory(&to.parent())?);
         match source.hard_link(from.name(), &target, to.name()) {
             Err(cause)
@@ -97,12 +97,12 @@ impl Disk {
     }
 
     /// Makes sure of a file that an interrupted attempt published, and may not have synced.
-    pub(in crate::domain::library) fn sync_name(&self, path: &RootPath) -> io::Result<()> {
+    pub(in crate::domain) fn sync_name(&self, path: &RootPath) -> io::Result<()> {
         sync_directory(&self.directory(&path.parent())?)
     }
 
     /// Returns whether anything was there.
-    pub(in crate::domain::library) fn unlink(&self, path: &RootPath) -> io::Result<bool> {
+    pub(in crate::domain) fn unlink(&self, path: &RootPath) -> io::Result<bool> {
         let removed = self.directory(&path.parent()).and_then(|parent| {
             parent.remove_file(path.name())?;
             sync_directory(&parent)
@@ -111,11 +111,15 @@ impl Disk {
     }
 
     /// Removes the directory that held `path` if it is empty and the library made it. People's directories stay.
-    pub(in crate::domain::library) fn tidy_after(&self, path: &RootPath) {
+    pub(in crate::domain) fn tidy_after(&self, path: &RootPath) {
         let directory = path.parent();
         if directory.is_reserved() && directory.components().count() == 2 {
-            self.directory(&directory.parent()).and_then(|tree| tree.remove_dir(directory.name())).ok();
+            self.remove_if_empty(&directory);
         }
+    }
+
+    pub(in crate::domain) fn remove_if_empty(&self, directory: &RootPath) {
+        self.directory(&directory.parent()).and_then(|parent| parent.remove_dir(directory.name())).ok();
     }
 }
 
@@ -133,7 +137,8 @@ mod tests {
         let files = [here.path().canonicalize().unwrap().join("a"), there.path().join("tmp"), there.path().join("b")];
         let [from, temporary, to] =
             files.each_ref().map(|file| RootPath::typed("path", &file.to_str().unwrap()[1..]).unwrap());
-        let disk = Disk { root: Dir::open_ambient_dir("/", ambient_authority()).unwrap() };
+        let top = || Dir::open_ambient_dir("/", ambient_authority()).unwrap();
+        let disk = Disk { collection: top(), own: top(), own_path: "/".into(), has_separate_collection: false };
         let duplicate =
             |digest: &str| disk.duplicate([&from, &temporary, &to], digest, &|| false).map_err(|cause| cause.kind());
         fs::write(&files[0], "recording").unwrap();

@@ -1,0 +1,2 @@
+# shellcheck shell=bash
+need weed seaweedfs=4.18

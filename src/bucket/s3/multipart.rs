@@ -1,0 +1,98 @@
+//! Large files, which go up in parts.
+//!
+//! A store may keep `If-Match` and `If-None-Match` on a single PUT and silently ignore them when an upload in parts is
+//! completed. We would then overwrite what another program has written. So both are tried on a scratch key first, and
+//! a store that fails the trial gets a single PUT however large the file is.
+
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use aws_sdk_s3::{
+    primitives::{ByteStream, Length},
+    types::{CompletedMultipartUpload, CompletedPart},
+};
+
+use futures_util::{StreamExt, TryStreamExt};
+
+use super::{S3Bucket, headers, stream};
+use crate::{
+    base::Random,
+    bucket::{Bucket, Condition, ETag, Put},
+};
+
+pub const PART_SIZE: u64 = 64 << 20;
+const PARTS_AT_ONCE: usize = 3;
+
+impl S3Bucket {
+    pub(super) async fn put_large(&self, key: &str, file: &Path, size: u64, condition: &Condition) -> Result<Put> {
+        if *condition == Condition::Always || self.is_proven_for_parts(file).await {
+            return self.put_in_parts(key, file, size, condition).await;
+        }
+        let whole = self.put_whole(key, stream(file).build().await?, condition).await;
+        whole.context("the store is not known to keep conditions on an upload in parts, so this was a single PUT")
+    }
+
+    /// A trial that fails is made again for the next file.
+    async fn is_proven_for_parts(&self, file: &Path) -> bool {
+        match self.keeps_multipart_conditions.get_or_try_init(|| self.try_conditions(file)).await {
+            Ok(are_kept) => *are_kept,
+            Err(cause) => {
+                tracing::warn!(%cause, "cannot tell whether the store keeps conditions on an upload in parts");
+                false
+            }
+        }
+    }
+
+    /// Tries to replace a scratch object with the first byte of `file`, under two conditions that do not hold.
+    async fn try_conditions(&self, file: &Path) -> Result<bool> {
+        let key = Random::system().id("db/probe-");
+        self.put_whole(&key, ByteStream::from_static(b"first"), &Condition::Always).await?;
+        let stale = ETag(format!("\"{}\"", "0".repeat(32)));
+        let trial = async {
+            for condition in [Condition::IfAbsent, Condition::IfMatch(stale)] {
+                if self.put_in_parts(&key, file, 1, &condition).await? != Put::Refused {
+                    return Ok(false);
+                }
+            }
+            Ok(true)
+        };
+        let are_kept = trial.await;
+        if let Err(cause) = self.delete(&key).await {
+            tracing::warn!(%cause, "a scratch object stays in the bucket");
+        }
+        are_kept
+    }
+
+    async fn put_in_parts(&self, key: &str, file: &Path, size: u64, condition: &Condition) -> Result<Put> {
+        let begun = self.client.create_multipart_upload().bucket(&self.name).key(self.path(key)).send().await;
+        let upload =
+            begun.map_err(|error| self.failure(key, error))?.upload_id.context("the store gave no upload id")?;
+        let outcome = async {
+            let upload = &upload;
+            let send_part = |(number, offset): (i32, u64)| async move {
+                let length = Length::Exact(PART_SIZE.min(size - offset));
+                let body = stream(file).offset(offset).length(length).build().await?;
+                let request = self.uploader.upload_part().bucket(&self.name).key(self.path(key)).upload_id(upload);
+                let part = request.part_number(number).body(body).send().await;
+                let etag = part.map_err(|error| self.failure(key, error))?.e_tag;
+                anyhow::Ok(CompletedPart::builder().part_number(number).set_e_tag(etag).build())
+            };
+            let offsets = futures_util::stream::iter((1..).zip((0..size).step_by(PART_SIZE as usize)));
+            let parts = offsets.map(send_part).buffered(PARTS_AT_ONCE).try_collect().await?;
+            let parts = CompletedMultipartUpload::builder().set_parts(Some(parts));
+            let (if_none_match, if_match) = headers(condition);
+            let request = self.uploader.complete_multipart_upload().bucket(&self.name).key(self.path(key));
+            let request = request.upload_id(upload).multipart_upload(parts.build());
+            let reply = request.set_if_none_match(if_none_match).set_if_match(if_match).send().await;
+            self.verdict(key, reply.map(|reply| reply.e_tag))
+        }
+        .await;
+        if !matches!(outcome, Ok(Put::Stored(_))) {
+            let abort = self.client.abort_multipart_upload().bucket(&self.name).key(self.path(key)).upload_id(upload);
+            if let Err(error) = abort.send().await {
+                tracing::warn!(cause = %self.failure(key, error), "an unfinished upload stays in the bucket");
+            }
+        }
+        outcome
+    }
+}

@@ -1,0 +1,36 @@
+//! Finds where a FLAC file's frames lie. The reader passes over frames that it does not expect without a word, so its
+//! work is checked against their size.
+
+use std::{
+    fs::File,
+    io::{self, Read, Seek, SeekFrom},
+    ops::Range,
+};
+
+const SIGNATURE_BYTES: u64 = 4;
+const LAST_BLOCK: u8 = 0x80;
+const ID3V1_BYTES: u64 = 128;
+
+/// From the end of the metadata to the end of the file. A trailing ID3v1 tag is left out, since the reader would take
+/// it for part of the last frame.
+pub fn frames(file: &mut File, signature_at: u64) -> io::Result<Range<u64>> {
+    let mut start = signature_at + SIGNATURE_BYTES;
+    loop {
+        let [kind, high, middle, low] = four_bytes(file, start)?;
+        start += 4 + u64::from(u32::from_be_bytes([0, high, middle, low]));
+        if kind & LAST_BLOCK != 0 {
+            break;
+        }
+    }
+    let length = file.metadata()?.len();
+    let tag_at = length.saturating_sub(ID3V1_BYTES);
+    let is_tagged = tag_at >= start && four_bytes(file, tag_at)?.starts_with(b"TAG");
+    Ok(start..if is_tagged { tag_at } else { length })
+}
+
+fn four_bytes(file: &mut File, at: u64) -> io::Result<[u8; 4]> {
+    let mut bytes = [0; 4];
+    file.seek(SeekFrom::Start(at))?;
+    file.read_exact(&mut bytes)?;
+    Ok(bytes)
+}

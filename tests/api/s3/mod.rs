@@ -1,0 +1,148 @@
+//! Reaching an S3 store: its address, a proxy, credentials, and large uploads.
+
+mod store;
+
+use std::{
+    net::SocketAddr,
+    os::unix::fs::FileExt,
+    path::Path,
+    process::Command,
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering::SeqCst},
+    },
+};
+
+use inspector::internals::{Blob, Bucket, Condition, ETag, Put, S3Bucket, S3Endpoint};
+use tempfile::{NamedTempFile, TempDir};
+use tokio::{
+    io::{AsyncBufReadExt, AsyncWriteExt, BufReader},
+    net::{TcpListener, TcpStream},
+};
+
+use self::store::Store;
+use crate::support::*;
+
+fn bucket_in(store: &Store) -> S3Bucket {
+    S3Bucket::at(&S3Endpoint { url: store.url(), access_key: "key".into(), secret_key: "secret".into() }, "site", "")
+}
+
+fn file_of(size: u64) -> Blob {
+    let file = NamedTempFile::new().unwrap();
+    file.as_file().write_all_at(b"!", size - 1).unwrap();
+    Blob::from_file(file.into_temp_path()).unwrap()
+}
+
+fn without_keys(disk: &Path, endpoint: &str) -> Command {
+    let mut command = inspector(disk);
+    command.env("INSPECTOR_BUCKET", "s3://site").env("AWS_ENDPOINT_URL", endpoint);
+    command
+}
+
+fn with_keys(disk: &Path, endpoint: &str) -> Command {
+    let mut command = without_keys(disk, endpoint);
+    command.env("AWS_ACCESS_KEY_ID", "key").env("AWS_SECRET_ACCESS_KEY", "secret");
+    command
+}
+
+#[tokio::test]
+async fn an_endpoint_may_have_a_path_however_it_is_given() {
+    let store = Store::start().await;
+    let disks = [(); 3].map(|()| TempDir::new().unwrap());
+    let mut for_s3_alone = with_keys(disks[2].path(), &format!("{}/elsewhere", store.url()));
+    for_s3_alone.env("AWS_ENDPOINT_URL_S3", store.url());
+    let plain = with_keys(disks[0].path(), &store.url());
+    let with_slash = with_keys(disks[1].path(), &format!("{}/", store.url()));
+    for (earlier, mut command) in [plain, with_slash, for_s3_alone].into_iter().enumerate() {
+        let server = Process::serve(&mut command).await;
+        assert_eq!(server.operator().reciter_slugs().await.len(), earlier);
+        server.operator().add_reciter(&format!("reciter_{earlier}")).await;
+    }
+}
+
+#[tokio::test]
+async fn a_store_that_ignores_conditions_on_parts_never_has_an_object_overwritten() {
+    let store = Store::start().await;
+    store.contents.lock().ignores_multipart_conditions = true;
+    store.contents.lock().store("db/inspector.db".into(), "another program's".into());
+    let stale = Condition::IfMatch(ETag("\"stale\"".into()));
+    assert_eq!(bucket_in(&store).put("db/inspector.db", file_of(70 << 20), stale.clone()).await.unwrap(), Put::Refused);
+
+    let bucket = bucket_in(&store).with_largest_single_put(10);
+    for condition in [stale, Condition::IfAbsent] {
+        assert_eq!(bucket.put("db/inspector.db", file_of(100), condition).await.unwrap(), Put::Refused);
+    }
+    assert_ne!(bucket.put("db/new", file_of(100), Condition::IfAbsent).await.unwrap(), Put::Refused);
+    let contents = store.contents.lock();
+    assert_eq!(contents.objects["db/inspector.db"].0, "another program's");
+    assert_eq!(Vec::from_iter(contents.objects.keys()), ["db/inspector.db", "db/new"]);
+    assert_eq!(contents.completed.len(), 1, "only the one trial goes up in parts");
+}
+
+#[tokio::test]
+async fn a_store_that_keeps_them_gets_large_files_in_parts() {
+    let store = Store::start().await;
+    let bucket = bucket_in(&store).with_largest_single_put(10);
+    assert_ne!(bucket.put("db/new", file_of(100), Condition::IfAbsent).await.unwrap(), Put::Refused);
+    assert_eq!(bucket.put("db/new", file_of(200), Condition::IfAbsent).await.unwrap(), Put::Refused);
+    let contents = store.contents.lock();
+    assert_eq!(contents.completed, ["db/new"]);
+    assert_eq!((contents.objects.len(), contents.objects["db/new"].0.len()), (1, 100));
+}
+
+/// A proxy that tunnels to `target` alone. Returns its address and its count of tunnels.
+async fn proxy_to(target: SocketAddr) -> (String, Arc<AtomicUsize>) {
+    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let url = format!("http://{}", listener.local_addr().unwrap());
+    let tunnels = Arc::new(AtomicUsize::new(0));
+    let counted = tunnels.clone();
+    tokio::spawn(async move {
+        loop {
+            let mut client = BufReader::new(listener.accept().await.unwrap().0);
+            let mut head = String::new();
+            while !head.ends_with("\r\n\r\n") && client.read_line(&mut head).await.unwrap() > 0 {}
+            if head.starts_with(&format!("CONNECT {target} ")) {
+                counted.fetch_add(1, SeqCst);
+                tokio::spawn(async move {
+                    client.write_all(b"HTTP/1.1 200 OK\r\n\r\n").await?;
+                    tokio::io::copy_bidirectional(&mut client, &mut TcpStream::connect(target).await?).await
+                });
+            }
+        }
+    });
+    (url, tunnels)
+}
+
+#[tokio::test]
+async fn the_store_is_reached_through_https_proxy_unless_no_proxy_names_it() {
+    let store = Store::start().await;
+    let front = TlsFront::before(store.address).await;
+    for (exempt, is_tunnelled) in [("127.0.0.1", false), ("", true)] {
+        let (proxy, tunnels) = proxy_to(front.address).await;
+        let disk = TempDir::new().unwrap();
+        let mut command = with_keys(disk.path(), &format!("{}/namespace", front.url()));
+        let _server =
+            Process::serve(front.trusted_by(&mut command).env("HTTPS_PROXY", proxy).env("NO_PROXY", exempt)).await;
+        assert_eq!(tunnels.load(SeqCst) > 0, is_tunnelled);
+    }
+}
+
+#[tokio::test]
+async fn credential_process_supplies_the_keys_and_its_failure_is_quoted() {
+    let store = Store::start().await;
+    let disk = TempDir::new().unwrap();
+    std::fs::create_dir(disk.path().join(".aws")).unwrap();
+    std::fs::write(disk.path().join(".aws/config"), "[default]\ncredential_process = /bin/sh keys.sh\n").unwrap();
+    let command = |script: &str| {
+        std::fs::write(disk.path().join("keys.sh"), script).unwrap();
+        let mut command = without_keys(disk.path(), &store.url());
+        command.env("PATH", "/usr/bin:/bin");
+        command
+    };
+    let failed = command("echo the vault is sealed >&2; exit 1").arg("serve").output().unwrap();
+    let message = String::from_utf8(failed.stderr).unwrap();
+    assert!(message.contains("the vault is sealed") && message.lines().count() == 1, "{message}");
+
+    let keys = json!({ "Version": 1, "AccessKeyId": "key", "SecretAccessKey": "secret" });
+    Process::serve(&mut command(&format!("echo '{keys}'"))).await.operator().add_reciter("husary").await;
+}
