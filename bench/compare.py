@@ -5,12 +5,14 @@ import shutil
 import statistics
 import subprocess
 import sys
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 import boto3
+import company
 import harness
 import load
 import sample_site
@@ -28,6 +30,7 @@ CARDS = 'activity(first: 50, since: "2000-01-01T00:00:00Z")'
 @dataclass
 class Comparison:
     binary: Path
+    baseline: Path | None
     database: Path
     larger: Path
     seconds: int
@@ -38,12 +41,9 @@ class Comparison:
         self.targets.append((work, f"{measured:.3g}{unit}", target, "yes" if least <= measured <= most else "**no**"))
 
     @contextmanager
-    def ours(self, database: Path) -> Iterator[Server]:
-        with harness.scratch() as folder:
-            (folder / "bucket/db").mkdir(parents=True)
-            shutil.copyfile(database, folder / "bucket/db/inspector.db")
-            with harness.serve(self.binary, folder) as server:
-                yield server
+    def ours(self, database: Path, *flags: str) -> Iterator[Server]:
+        with harness.adopted(database) as folder, harness.serve(self.binary, folder, *flags) as server:
+            yield server
 
     @contextmanager
     def mercurius(self) -> Iterator[Server]:
@@ -77,17 +77,16 @@ class Comparison:
                 executed.append(results[1].rate / results[0].rate)
                 repeated.append(results[2].rate / results[0].rate)
         table(["Read", "Server", *COLUMNS], rows)
-        self.note("Reads executed, beside Mercurius", statistics.geometric_mean(executed), "×", least=1)
+        self.note("Reads executed, beside Mercurius", statistics.geometric_mean(executed), "×", least=1.5)
+        self.note("The slowest of those", min(executed), "×", least=1)
         self.note("Reads repeated, beside Mercurius", statistics.geometric_mean(repeated), "×", least=6)
         self.note("Memory when idle", idle, " MB", most=50)
 
     def edits(self, flag: str, variables: Mapping[str, str], *clients: int) -> list[load.Result]:
         with harness.scratch() as folder, harness.serve(self.binary, folder, flag, env=variables) as server:
-            reciter = server.call("{ reciters(first: 1) { nodes { id } } }")["reciters"]["nodes"][0]["id"]
             results = []
             for count in clients:
-                patch = f'{{ notes: "note {count} @N@" }}'
-                edit = f'mutation {{ reciterUpdate(id: "{reciter}", patch: {patch}) {{ reciter {{ notes }} }} }}'
+                edit = edit_notes(server, count)
                 before = server.health()["durable_seq"]
                 results.append(load.graphql(server, edit, count, self.seconds * ROUNDS, authorization=OPERATOR))
                 if server.health()["durable_seq"] - before < results[-1].requests:
@@ -155,6 +154,72 @@ class Comparison:
             )
             self.note("Peak memory, 256 connections, ten times the data", peak, " MB", most=200)
 
+    def beside_baseline(self) -> None:
+        """Repeated reads, and durable edits on MinIO."""
+        if self.baseline is None:
+            return
+        with harness.minio() as minio, harness.scratch() as folder, ExitStack() as stack:
+            servers = {}
+            for name, binary in {"baseline": self.baseline, "ours": self.binary}.items():
+                bucket = minio.bucket(name, self.database)
+                servers[name] = stack.enter_context(harness.serve(binary, folder / name, bucket, env=minio.variables()))
+            ours = servers["ours"]
+            works: dict[str, tuple[str, int, dict[str, str]]] = {}
+            for name in ("one", "page", "roster"):
+                works[f"Repeated read, {name}"] = (workload(name, ours), 32, {})
+            for name, clients in {"1 client": 1, "32 clients": 32}.items():
+                works[f"Edits, {name}"] = (edit_notes(ours, clients), clients, {"authorization": OPERATOR})
+
+            rows = []
+            for work, (query, clients, headers) in works.items():
+                for server in servers.values():
+                    server.call(query)
+                before, after = self.best({name: (server, headers) for name, server in servers.items()}, query, clients)
+                rows += [[work, "baseline", *cells(before, before.rate)], [work, "ours", *cells(after, before.rate)]]
+                self.note(f"{work}, beside the baseline", after.rate / before.rate, "×", least=1)
+        table(["Work", "Server", *COLUMNS], rows)
+
+    def dashboard(self) -> None:
+        query = (ROOT / "examples/screens/dashboard.graphql").read_text()
+        with self.ours(self.larger) as server:
+            server.call(query, token=None)
+            [delivery_id] = public_deliveries(server, 1)
+            unrelated = partial(company.file_report, delivery_id)
+            related = partial(company.edit_delivery, delivery_id)
+
+            def under(write: Callable[[int], str], writes_a_second: int) -> tuple[load.Result, company.Pace]:
+                with company.writing(server, write, writes_a_second) as pace:
+                    return load.graphql(server, query, 32, self.seconds), pace
+
+            kinds = {"none": (unrelated, 0), "100 unrelated": (unrelated, 100), "10 related": (related, 10)}
+            rounds = [[under(*kind) for kind in kinds.values()] for _ in range(ROUNDS)]
+        medians = [sorted(each, key=lambda pair: pair[0].rate)[ROUNDS // 2] for each in zip(*rounds, strict=True)]
+        quiet_rate = medians[0][0].rate
+        rows = []
+        for (name, (_, wanted)), (result, pace) in zip(kinds.items(), medians, strict=True):
+            rows.append([name, f"{pace.writes_a_second:.0f}", *cells(result, quiet_rate)])
+            if wanted:
+                self.note(f"The dashboard under {name} writes a second", result.rate / quiet_rate * 100, "%", least=60)
+                # A server that held the writes back would flatter the line above.
+                self.note("Those writes that were made on time", pace.writes_a_second / wanted * 100, "%", least=90)
+        table(["The dashboard at ten times the data, under writes", "Writes a second", *COLUMNS], rows)
+
+    def subscribers(self) -> None:
+        # The subscribers answer no pings while the writes are timed.
+        with self.ours(self.database) as alone, self.ours(self.database, "--idle-timeout=1h") as followed:
+            edited, *others = public_deliveries(followed, 101)
+            edit = f"mutation {{ {company.edit_delivery(edited, '@N@')} }}"
+            runs = {"none": alone, f"{company.SOCKETS * len(others):,}": followed}
+            with company.subscribed(followed, others):
+                results = self.best({name: (each, {"authorization": OPERATOR}) for name, each in runs.items()}, edit, 1)
+            for server in runs.values():
+                if server.health()["durable_seq"] < min(each.requests for each in results):
+                    raise RuntimeError("some answers were not durable edits")
+        rows = [[name, *cells(each, results[0].rate)] for name, each in zip(runs, results, strict=True)]
+        table(["Edits by 1 client, with subscribers to other deliveries", *COLUMNS], rows)
+        ratio = results[1].cpu_ms / results[0].cpu_ms
+        self.note("An edit's CPU with those subscribers, beside none", ratio, "×", most=1.25)
+
 
 COLUMNS = ["A second", "Ratio", "CPU ms each", "Median ms", "99th ms", "Peak MB"]
 
@@ -162,6 +227,17 @@ COLUMNS = ["A second", "Ratio", "CPU ms each", "Median ms", "99th ms", "Peak MB"
 def cells(result: load.Result, beside: float) -> list[str]:
     times = [f"{result.cpu_ms:.3f}", f"{result.median_ms:.2f}", f"{result.p99_ms:.2f}"]
     return [f"{result.rate:,.0f}", f"{result.rate / beside:.2f}", *times, f"{result.peak_mb:.0f}"]
+
+
+def edit_notes(server: Server, label: int) -> str:
+    reciter = server.call("{ reciters(first: 1) { nodes { id } } }")["reciters"]["nodes"][0]["id"]
+    patch = f'{{ notes: "note {label} @N@" }}'
+    return f'mutation {{ reciterUpdate(id: "{reciter}", patch: {patch}) {{ reciter {{ notes }} }} }}'
+
+
+def public_deliveries(server: Server, count: int) -> list[str]:
+    page = server.call(f"{{ deliveries(first: {count}) {{ nodes {{ id }} }} }}", token=None)
+    return [node["id"] for node in page["deliveries"]["nodes"]]
 
 
 def workload(name: str, server: Server) -> str:
@@ -196,16 +272,26 @@ def look_ups(server: Server) -> dict[str, str]:
 
 
 def main() -> None:
-    parts = {"reads": Comparison.reads, "writes": Comparison.writes, "growth": Comparison.growth}
-    parser = harness.arguments(__doc__)
+    parts = {
+        "reads": Comparison.reads,
+        "writes": Comparison.writes,
+        "growth": Comparison.growth,
+        "dashboard": Comparison.dashboard,
+        "subscribers": Comparison.subscribers,
+        "baseline": Comparison.beside_baseline,
+    }
+    parser = harness.arguments(__doc__, with_baseline=True)
     parser.add_argument("database", nargs="?", type=Path, help="a version 25 file, never changed; invented if left out")
     parser.add_argument("--seconds", type=int, default=3, help="the length of one round")
     parser.add_argument("--only", choices=parts, action="append")
     args = parser.parse_args()
+    if "baseline" in (args.only or ()) and not args.baseline:
+        parser.error("--only baseline needs --baseline")
     with harness.scratch() as folder:
         path = folder / "site.db"
         database = Path(shutil.copyfile(args.database, path)) if args.database else sample_site.invent(path)
-        comparison = Comparison(args.binary, database, sample_site.tenfold(database, folder / "large.db"), args.seconds)
+        larger = sample_site.tenfold(database, folder / "large.db")
+        comparison = Comparison(args.binary, args.baseline, database, larger, args.seconds)
         for name in args.only or parts:
             parts[name](comparison)
     table(["Work", "Measured", "Target", "Met"], comparison.targets)

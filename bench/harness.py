@@ -4,12 +4,14 @@ import argparse
 import http.client
 import json
 import os
+import resource
+import shutil
 import socket
 import subprocess
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -17,12 +19,19 @@ from typing import Any
 ROOT = Path(__file__).resolve().parent.parent
 OPERATOR_TOKEN = "an-operator-token-for-benchmarks"
 MB = 1 << 20
+CAP_MB = 512
 
 
-def arguments(description: str | None) -> argparse.ArgumentParser:
+def arguments(description: str | None, *, with_baseline: bool = False) -> argparse.ArgumentParser:
     """A parser that already has `--binary`."""
+
+    def absolute(path: str) -> Path:
+        return Path(path).resolve()
+
     parser = argparse.ArgumentParser(description=description)
-    parser.add_argument("--binary", type=lambda path: Path(path).resolve(), default=ROOT / "target/release/inspector")
+    parser.add_argument("--binary", type=absolute, default=ROOT / "target/release/inspector")
+    if with_baseline:
+        parser.add_argument("--baseline", type=absolute, metavar="BINARY", help="another build, to measure beside it")
     return parser
 
 
@@ -30,6 +39,15 @@ def arguments(description: str | None) -> argparse.ArgumentParser:
 def scratch() -> Iterator[Path]:
     with tempfile.TemporaryDirectory(prefix="inspector-bench-") as folder:
         yield Path(folder)
+
+
+@contextmanager
+def adopted(database: Path) -> Iterator[Path]:
+    """A data directory whose bucket holds a copy of the file."""
+    with scratch() as folder:
+        (folder / "bucket/db").mkdir(parents=True)
+        shutil.copyfile(database, folder / "bucket/db/inspector.db")
+        yield folder
 
 
 def free_port() -> int:
@@ -71,31 +89,41 @@ class Server:
 
     process: "subprocess.Popen[str]"
     port: int
+    # The loopback address that calls come from. The server tells anonymous callers apart by it.
+    source: str = "127.0.0.1"
+    timeout: float = 600
 
     @property
     def url(self) -> str:
         return f"http://127.0.0.1:{self.port}"
 
     def connect(self) -> http.client.HTTPConnection:
-        return http.client.HTTPConnection("127.0.0.1", self.port)
+        return http.client.HTTPConnection("127.0.0.1", self.port, self.timeout, (self.source, 0))
+
+    def dial(self) -> socket.socket:
+        return socket.create_connection(("127.0.0.1", self.port), self.timeout, (self.source, 0))
 
     def call(self, query: str, variables: Mapping[str, Any] | None = None, token: str | None = OPERATOR_TOKEN) -> Any:
         """The `data` of a request that must have no errors. It is always executed, never reused."""
         headers = {"content-type": "application/json", "cache-control": "no-cache"}
         if token:
             headers["authorization"] = f"Bearer {token}"
-        connection = self.connect()
-        connection.request("POST", "/graphql", json.dumps({"query": query, "variables": variables or {}}), headers)
-        body = json.load(connection.getresponse())
-        connection.close()
+        with closing(self.connect()) as connection:
+            connection.request("POST", "/graphql", json.dumps({"query": query, "variables": variables or {}}), headers)
+            body = json.load(connection.getresponse())
         if "errors" in body:
             raise RuntimeError(body["errors"])
         return body["data"]
 
     def health(self) -> Any:
-        connection = self.connect()
-        connection.request("GET", "/healthz")
-        return json.load(connection.getresponse())
+        """The report of a server that must be healthy."""
+        with closing(self.connect()) as connection:
+            connection.request("GET", "/healthz")
+            response = connection.getresponse()
+            report = json.load(response)
+        if response.status != 200:
+            raise RuntimeError(report)
+        return report
 
     def processes(self) -> list[Path]:
         """Its folder in /proc, and its children's."""
@@ -115,12 +143,25 @@ class Server:
         return sum(int(each[11]) + int(each[12]) for each in fields) / os.sysconf("SC_CLK_TCK")
 
 
+def cap_memory() -> None:
+    resource.setrlimit(resource.RLIMIT_DATA, (CAP_MB * MB, CAP_MB * MB))
+
+
 @contextmanager
-def serve(binary: Path, data_dir: Path, *flags: str, env: Mapping[str, str] | None = None) -> Iterator[Server]:
+def serve(
+    binary: Path,
+    data_dir: Path,
+    *flags: str,
+    env: Mapping[str, str] | None = None,
+    is_capped: bool = False,
+    port: int = 0,
+) -> Iterator[Server]:
     """`inspector serve`, once it is serving. It ends by `kill -9` unless it has been stopped before."""
-    command = [str(binary), "serve", f"--data-dir={data_dir}", "--listen=127.0.0.1:0", "--log=error", *flags]
+    command = [str(binary), "serve", f"--data-dir={data_dir}", f"--listen=127.0.0.1:{port}", "--log=error", *flags]
     variables = environment({"INSPECTOR_OPERATOR_TOKEN": OPERATOR_TOKEN, **(env or {})})
-    with running(command, env=variables, stdout=subprocess.PIPE) as process:
+    with running(
+        command, env=variables, stdout=subprocess.PIPE, preexec_fn=cap_memory if is_capped else None
+    ) as process:
         address = next((line for line in process.stdout or () if line.rstrip().endswith("/graphql")), None)
         if address is None:
             raise RuntimeError("the server did not start")

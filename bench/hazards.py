@@ -4,21 +4,18 @@ Fails if one gets the wrong answer or takes too long, or if an ordinary query th
 """
 
 import json
-import multiprocessing
-import resource
 import sys
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass
-from multiprocessing.connection import Connection
 from typing import Any
 from urllib.parse import quote
 
+from bystander import watching
 from harness import MB, OPERATOR_TOKEN, Server, arguments, scratch, serve, table
 
-CAP_MB = 512
 LONGEST_MS = 100
 REPEATS = 20
 ORDINARY = "{ deliveries(first: 50) { nodes { slug state reciter { nameEn } } } }"
@@ -109,29 +106,16 @@ def send(server: Server, hazard: Hazard, repeat: int) -> float:
     return elapsed * 1000
 
 
-def keep_asking(server: Server, parent: Connection) -> None:
-    """Sends back its times when told to stop. It has its own process, so that building a hazard does not delay it."""
-    times: list[float] = []
-    while not parent.poll(0.002):
-        began = time.monotonic()
-        server.call(ORDINARY, token=None)
-        times.append((time.monotonic() - began) * 1000)
-    parent.send(times)
-
-
 def main() -> None:
     binary = arguments(__doc__).parse_args().binary
-    # The server inherits it.
-    resource.setrlimit(resource.RLIMIT_DATA, (CAP_MB * MB, CAP_MB * MB))
-    with scratch() as folder, serve(binary, folder, "--demo") as server:
-        asker, parent = multiprocessing.Pipe()
-        multiprocessing.get_context("fork").Process(target=keep_asking, args=(server, parent), daemon=True).start()
-        parent.close()
-        slowest = {each.name: max(send(server, each, repeat) for repeat in range(REPEATS)) for each in hazards()}
-        asker.send("stop")
-        ordinary = asker.recv()
-        slowest[f"{len(ordinary)} ordinary queries meanwhile"] = max(ordinary)
+    with scratch() as folder, serve(binary, folder, "--demo", is_capped=True) as server:
+        with watching({"ordinary": lambda _: server.call(ORDINARY, token=None)}, 0.002) as timings:
+            slowest = {each.name: max(send(server, each, repeat) for repeat in range(REPEATS)) for each in hazards()}
         peak = server.peak_memory_mb()
+    ordinary = timings["ordinary"]
+    if ordinary.failures:
+        raise RuntimeError(f"an ordinary query failed: {ordinary.failures[0]}")
+    slowest[f"{len(ordinary.milliseconds)} ordinary queries meanwhile"] = ordinary.slowest_ms
     table(["Request", "Slowest ms"], [(name, f"{ms:.1f}") for name, ms in slowest.items()])
     print(f"Peak memory: {peak:.0f} MB")
     sys.exit(0 if max(slowest.values()) < LONGEST_MS else 1)

@@ -1,91 +1,163 @@
-"""The media library: a large upload's memory, the pushes of a first scan, and the time of a rescan."""
+"""The media library: a collection by verse at two sizes, and a large upload to MinIO beside a plain one."""
 
+import http.client
 import json
+import os
 import statistics
+import threading
 import time
 import uuid
 import wave
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
-from harness import MB, OPERATOR_TOKEN, Server, arguments, scratch, serve, table, wait_for
+from harness import MB, OPERATOR_TOKEN, Minio, Server, arguments, minio, scratch, serve, table
 
-PER_DIRECTORY = 114
-SCAN = "mutation { libraryScan { pickedUp alreadyKnown hitEntryCap hitFileCap } }"
-READY = "{ runs(filter: { status: READY }) { totalCount } }"
-
-Row = tuple[str, str, str, str]
-
-
-def commits(server: Server) -> int:
-    """Each commit is at most one push."""
-    return int(server.call("{ dbSeq }")["dbSeq"])
-
-
-def upload(binary: Path, megabytes: int) -> list[Row]:
-    with scratch() as folder, serve(binary, folder, "--prepare-jobs=0") as server:
-        headers = {"authorization": f"Bearer {OPERATOR_TOKEN}", "content-length": str(megabytes * MB)}
-        chunk, connection = bytes(MB), server.connect()
-        before = commits(server)
-        idle, began = row("Idle", 0, 0, server), time.monotonic()
-        connection.request(
-            "PUT", f"/media/uploads/{uuid.uuid4()}/large.wav", (chunk for _ in range(megabytes)), headers
-        )
-        response = connection.getresponse()
-        if response.status != 201:
-            raise RuntimeError(json.load(response))
-        return [idle, row(f"Upload {megabytes:,} MB", time.monotonic() - began, commits(server) - before, server)]
+VERSES = [
+    7, 286, 200, 176, 120, 165, 206, 75, 129, 109, 123, 111, 43, 52, 99, 128, 111, 110, 98, 135, 112, 78, 118, 64, 77,
+    227, 93, 88, 69, 60, 34, 30, 73, 54, 45, 83, 182, 88, 75, 85, 54, 53, 89, 59, 37, 35, 38, 29, 18, 45, 60, 49, 62,
+    55, 78, 96, 29, 22, 24, 13, 14, 11, 11, 18, 12, 12, 30, 52, 52, 44, 28, 28, 20, 56, 40, 31, 50, 40, 46, 42, 29, 19,
+    36, 25, 22, 17, 19, 26, 30, 20, 15, 21, 11, 8, 8, 19, 5, 8, 8, 11, 11, 8, 3, 9, 5, 4, 7, 3, 6, 3, 5, 4, 5, 6,
+]  # fmt: skip
+SCAN = "mutation { libraryScan { pickedUp alreadyKnown relinked hitEntryCap hitFileCap } }"
+LINK = """mutation($id: ID!) { mediaDirectoryLink(path: "recordings/old", deliveryId: $id) { linkedCount } }"""
+ITEMS = """query($after: String) { mediaItems(first: 200, after: $after) {
+    nodes { id sourcePath currentPath } pageInfo { hasNextPage endCursor } } }"""
+EDIT = "mutation($id: ID!, $name: String!) { reciterUpdate(id: $id, patch: { nameEn: $name }) { __typename } }"
 
 
-def make_recordings(folder: Path, count: int) -> None:
-    for number in range(count):
-        path = folder / f"{number // PER_DIRECTORY:03}" / f"{number % PER_DIRECTORY + 1:03}.wav"
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with wave.open(str(path), "wb") as recording:
-            recording.setparams((1, 2, 16_000, 0, "NONE", ""))
-            recording.writeframes(bytes(3200))
+def timed(work: Callable[[], object]) -> float:
+    began = time.monotonic()
+    work()
+    return time.monotonic() - began
 
 
-def scan(server: Server, counted: str, expected: int) -> float:
-    """The seconds that it takes to get to the end of the folder."""
-    began, total, is_capped = time.monotonic(), 0, True
+def expect(what: str, found: object, expected: object) -> None:
+    if found != expected:
+        raise RuntimeError(f"{what} is not as expected: {str(found)[:200]}")
+
+
+def make_collection(folder: Path, copies: int) -> int:
+    """One directory, so that it is as hard as can be. Every file has the same size and other bytes."""
+    folder.mkdir(parents=True)
+    count = 0
+    for copy in range(copies):
+        for chapter, verses in enumerate(VERSES, 1):
+            for verse in range(1, verses + 1):
+                count += 1
+                with wave.open(str(folder / f"{chapter:03}{verse:03} {chr(ord('a') + copy)}.wav"), "wb") as recording:
+                    recording.setparams((1, 2, 16_000, 0, "NONE", ""))
+                    recording.writeframes(count.to_bytes(4) + bytes(3196))
+    return count
+
+
+def scan(server: Server, counted: str, expected: int) -> None:
+    total = 0
+    is_capped = True
     while is_capped:
         summary = server.call(SCAN)["libraryScan"]
         total += summary[counted]
         is_capped = summary["hitEntryCap"] or summary["hitFileCap"]
-    if total != expected:
-        raise RuntimeError(f"{counted} is {total}, not {expected}")
-    return time.monotonic() - began
+    expect(counted, total, expected)
 
 
-def scans(binary: Path, files: int) -> list[Row]:
+def paths_by_id(server: Server) -> dict[str, str]:
+    paths: dict[str, str] = {}
+    page: Any = {"pageInfo": {"hasNextPage": True, "endCursor": None}}
+    while page["pageInfo"]["hasNextPage"]:
+        page = server.call(ITEMS, {"after": page["pageInfo"]["endCursor"]})["mediaItems"]
+        paths.update((item["id"], item["currentPath"]) for item in page["nodes"])
+    return paths
+
+
+def collection(binary: Path, copies: int) -> dict[str, float]:
     with scratch() as folder:
-        make_recordings(folder / "media/recordings", files)
-        with serve(binary, folder, "--prepare-jobs=0") as server:
-            server.call('mutation { folderRegister(path: "recordings") { __typename } }')
-            registered = commits(server)
-            seconds = scan(server, "pickedUp", files)
-            scanned = commits(server)
-            rows = [row(f"First scan of {files:,} files", seconds, scanned - registered, server)]
-            seconds = statistics.median(scan(server, "alreadyKnown", files) for _ in range(5))
-            rows.append(row("Rescan, median of 5", seconds, commits(server) - scanned, server))
-        began = time.monotonic()
-        with serve(binary, folder) as server:
-            wait_for("every run is ready", lambda: server.call(READY)["runs"]["totalCount"] == files)
-            rows.append(row("Start and prepare them all", time.monotonic() - began, commits(server) - scanned, server))
-        return rows
+        media = folder / "media"
+        files = make_collection(media / "recordings/old", copies)
+        with serve(binary, folder, "--demo", f"--bucket={folder / 'bucket'}", f"--media-root={media}") as server:
+            registered = server.call('mutation { folderRegister(path: "recordings") { folder { id } } }')
+            update = "mutation($id: ID!) { folderUpdate(id: $id, patch: { autoRun: false }) { __typename } }"
+            server.call(update, registered["folderRegister"]["folder"])
+            delivery = server.call("{ deliveries(first: 1) { nodes { id } } }")["deliveries"]["nodes"][0]
+
+            def link() -> None:
+                expect("linkedCount", server.call(LINK, delivery)["mediaDirectoryLink"]["linkedCount"], files)
+
+            figures = {"First scan, with hashing, s": timed(lambda: scan(server, "pickedUp", files))}
+            figures["Rescan, s"] = timed(lambda: scan(server, "alreadyKnown", files))
+            figures["Linking, in one call, s"] = timed(link)
+            before = paths_by_id(server)
+            (media / "recordings/old").rename(media / "recordings/new")
+            figures["Rescan after a rename, keeping every id, s"] = timed(lambda: scan(server, "relinked", files))
+            expect(
+                "the items", paths_by_id(server), {id: path.replace("/old/", "/new/") for id, path in before.items()}
+            )
+            figures["All four, s"] = sum(figures.values())
+            return figures | {"Peak memory, MB": server.peak_memory_mb()}
 
 
-def row(what: str, seconds: float, committed: int, server: Server) -> Row:
-    return what, f"{seconds:.3f}", str(committed), f"{server.peak_memory_mb():.0f}"
+def put(server: Server, file: Path) -> None:
+    headers = {"authorization": f"Bearer {OPERATOR_TOKEN}", "content-length": str(file.stat().st_size)}
+    connection = http.client.HTTPConnection("127.0.0.1", server.port, blocksize=MB)
+    with file.open("rb") as body:
+        connection.request("PUT", f"/media/uploads/{uuid.uuid4()}/large.wav", body, headers)
+    response = connection.getresponse()
+    expect(f"the answer {json.load(response)}", response.status, 201)
+
+
+def median_edit_ms(server: Server, goes_on: Callable[[int], bool]) -> float:
+    reciter = server.call("{ reciters(first: 1) { nodes { id } } }")["reciters"]["nodes"][0]
+    seconds: list[float] = []
+    while goes_on(len(seconds)):
+        seconds.append(timed(lambda: server.call(EDIT, reciter | {"name": f"Reciter {uuid.uuid4()}"})))
+        time.sleep(0.05)
+    return statistics.median(seconds) * 1000
+
+
+def upload_round(binary: Path, store: Minio, file: Path, name: str) -> list[float]:
+    bucket = store.bucket(name)
+    plain = timed(
+        lambda: expect("the plain upload", store.call("PUT", f"{name}/plain", "--upload-file", str(file)), True)
+    )
+    store.call("DELETE", f"{name}/plain")
+    flags = [bucket, "--demo", "--media-in-bucket", "--prepare-jobs=0"]
+    with scratch() as folder, serve(binary, folder, *flags, env=store.variables()) as server:
+        quiet = median_edit_ms(server, lambda count: count < 40)
+        seconds: list[float] = []
+        uploading = threading.Thread(target=lambda: seconds.append(timed(lambda: put(server, file))))
+        uploading.start()
+        busy = median_edit_ms(server, lambda _: uploading.is_alive())
+        return [plain, seconds[0], seconds[0] / plain, server.peak_memory_mb(), quiet, busy, busy / quiet]
+
+
+def upload(binary: Path, megabytes: int, rounds: int) -> None:
+    with scratch() as folder, minio() as store:
+        file = folder / "large.wav"
+        with file.open("wb") as out:
+            out.writelines(os.urandom(MB) for _ in range(megabytes))
+        os.sync()
+        figures = [upload_round(binary, store, file, f"round{number}") for number in range(rounds)]
+    header = ["Plain PUT by curl, s", "Upload, s", "Ratio", "Peak memory, MB", "Quiet edit, ms", "Edit meanwhile, ms"]
+    print(f"{megabytes:,} MB to MinIO, each column the median of {rounds} rounds:")
+    table([*header, "Ratio"], [[f"{statistics.median(column):.2f}" for column in zip(*figures, strict=True)]])
 
 
 def main() -> None:
     parser = arguments(__doc__)
+    parser.add_argument("--only", choices=["collection", "upload"])
     parser.add_argument("--upload-mb", type=int, default=2048)
-    parser.add_argument("--files", type=int, default=10_000)
+    parser.add_argument("--rounds", type=int, default=3)
     options = parser.parse_args()
-    rows = [*upload(options.binary, options.upload_mb), *scans(options.binary, options.files)]
-    table(["", "Seconds", "Commits, each at most one push", "Peak memory, MB"], rows)
+    if options.only != "upload":
+        small = collection(options.binary, 1)
+        large = collection(options.binary, 10)
+        rows = [
+            [what, f"{small[what]:.2f}", f"{large[what]:.2f}", f"{large[what] / small[what]:.1f}"] for what in small
+        ]
+        table(["", f"{sum(VERSES):,} files", f"{sum(VERSES) * 10:,} files", "Ratio"], rows)
+    if options.only != "collection":
+        upload(options.binary, options.upload_mb, options.rounds)
 
 
 if __name__ == "__main__":

@@ -2,18 +2,20 @@
 
 import asyncio
 import json
+import math
 import subprocess
 import threading
+import time
 from collections.abc import Mapping
 from dataclasses import dataclass
 
 from harness import Server, scratch
 
-# `@N@` in the body becomes a number that no other request has.
+# `@N@` in the body becomes a number that no other request has, and that fits an Int.
 SCRIPT = """
 wrk.method, wrk.body = {method!r}, [==[{body}]==]
 if wrk.body:find("@N@") then
-  local template, count = wrk.body, os.time() * 1000
+  local template, count = wrk.body, os.time() % 100000 * 10000
   request = function() count = count + 1; return wrk.format(nil, nil, nil, (template:gsub("@N@", count))) end
 end
 done = function(summary, latency)
@@ -58,14 +60,32 @@ def graphql(server: Server, query: str, connections: int, seconds: int, **header
     return result
 
 
-def delayed(port: int, seconds: float) -> int:
+@dataclass
+class Wire:
+    """One direction of a link, which all its connections share."""
+
+    bytes_per_second: float
+    free_at: float = 0
+
+    async def carry(self, size: int) -> None:
+        now = time.monotonic()
+        # A sleep always overruns a little, and the wire is not idle meanwhile.
+        self.free_at = max(self.free_at, now - 0.005) + size / self.bytes_per_second
+        if self.free_at > now:
+            await asyncio.sleep(self.free_at - now)
+
+
+def delayed(port: int, seconds: float, bytes_per_second: float = math.inf) -> int:
     """Starts a proxy to a loopback port that holds all that is sent to it for `seconds`. Returns its port."""
+    up = Wire(bytes_per_second)
+    down = Wire(bytes_per_second)
     loop = asyncio.new_event_loop()
     relays: set[object] = set()
 
-    async def pipe(source: asyncio.StreamReader, target: asyncio.StreamWriter, delay: float) -> None:
+    async def pipe(source: asyncio.StreamReader, target: asyncio.StreamWriter, wire: Wire, delay: float) -> None:
         try:
             while data := await source.read(1 << 20):
+                await wire.carry(len(data))
                 loop.call_later(delay, target.write, data)
         finally:
             loop.call_later(delay, target.close)
@@ -74,7 +94,8 @@ def delayed(port: int, seconds: float) -> int:
         # The loop holds its tasks only weakly.
         relays.add(asyncio.current_task())
         far_reader, far_writer = await asyncio.open_connection("127.0.0.1", port)
-        await asyncio.gather(pipe(reader, far_writer, seconds), pipe(far_reader, writer, 0), return_exceptions=True)
+        pipes = (pipe(reader, far_writer, up, seconds), pipe(far_reader, writer, down, 0))
+        await asyncio.gather(*pipes, return_exceptions=True)
 
     server = loop.run_until_complete(asyncio.start_server(relay, "127.0.0.1", 0))
     threading.Thread(target=loop.run_forever, daemon=True).start()

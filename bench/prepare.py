@@ -58,7 +58,11 @@ def main() -> None:
     busy: list[float] = []
     idle: list[float] = []
 
-    with scratch() as folder, serve(options.binary, folder / "data", f"--media-root={folder / 'media'}") as server:
+    # The figures are of the server's own process, so they would leave out an ffmpeg that it started.
+    with (
+        scratch() as folder,
+        serve(options.binary, folder / "data", f"--media-root={folder / 'media'}", "--decoder=builtin") as server,
+    ):
         source = folder / "media/long.mp3"
         make_mp3(source, options.minutes)
         for _ in range(options.rounds):

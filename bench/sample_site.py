@@ -74,3 +74,10 @@ def tenfold(source: Path, path: Path) -> Path:
             )
         db.execute("VACUUM")
     return path
+
+
+def favour_one_reciter(path: Path) -> None:
+    """Gives the first reciter of an invented site 30 more deliveries, so that a query that nests them multiplies."""
+    with closing(sqlite3.connect(path)) as db, db:
+        last = "SELECT slug FROM deliveries ORDER BY slug DESC LIMIT 30"
+        db.execute(f"UPDATE deliveries SET reciter_id = 'reciter_000' WHERE slug IN ({last})")

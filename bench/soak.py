@@ -4,11 +4,8 @@
 Fails if a write is lost, an event is skipped or repeated, memory keeps growing, or the WAL is unbounded.
 """
 
-import base64
 import itertools
 import json
-import os
-import socket
 import statistics
 import sys
 import threading
@@ -19,9 +16,9 @@ from contextlib import closing
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 from harness import MB, OPERATOR_TOKEN, Server, arguments, scratch, serve, table
+from sockets import Socket
 
 SAMPLES = 20
 LARGEST_WAL_MB = 32
@@ -35,48 +32,10 @@ READS = [
 ]
 
 
-class Subscription:
-    """The log after a row, over just enough of WebSocket for this server."""
-
-    TEXT, CLOSE, PING, PONG = 1, 8, 9, 10
-
-    def __init__(self, server: Server, after: int) -> None:
-        self.socket = socket.create_connection(("127.0.0.1", server.port), timeout=120)
-        self.stream = self.socket.makefile("rb")
-        self.socket.sendall(
-            b"GET /graphql HTTP/1.1\r\nhost: localhost\r\nconnection: upgrade\r\nupgrade: websocket\r\n"
-            b"sec-websocket-version: 13\r\nsec-websocket-protocol: graphql-transport-ws\r\n"
-            b"sec-websocket-key: " + base64.b64encode(os.urandom(16)) + b"\r\n\r\n"
-        )
-        while self.stream.readline().strip():
-            pass
-        self.send({"type": "connection_init", "payload": {"Authorization": f"Bearer {OPERATOR_TOKEN}"}})
-        self.receive()
-        self.send({"type": "subscribe", "id": "log", "payload": {"query": LOG, "variables": {"after": after}}})
-
-    def frame(self, kind: int, body: bytes) -> None:
-        size = bytes([0x80 | len(body)]) if len(body) < 126 else b"\xfe" + len(body).to_bytes(2)
-        mask_of_zeros = bytes(4)
-        self.socket.sendall(bytes([0x80 | kind]) + size + mask_of_zeros + body)
-
-    def send(self, message: object) -> None:
-        self.frame(self.TEXT, json.dumps(message).encode())
-
-    def receive(self) -> Any:
-        while True:
-            first, size = self.stream.read(2)
-            body = self.stream.read(size if size < 126 else int.from_bytes(self.stream.read(2 if size == 126 else 8)))
-            match first & 0x0F:
-                case self.TEXT:
-                    return json.loads(body)
-                case self.PING:
-                    self.frame(self.PONG, body)
-                case self.CLOSE:
-                    raise ConnectionError(body[2:].decode())
-
-    def close(self) -> None:
-        self.stream.close()
-        self.socket.close()
+def follow_log(server: Server, after: int) -> Socket:
+    client = Socket(server, OPERATOR_TOKEN)
+    client.subscribe("log", LOG, {"after": after})
+    return client
 
 
 @dataclass
@@ -120,9 +79,9 @@ class Load:
         """Reads the log up to the row that marks its end, reconnecting as it goes."""
         seq = 0
         while True:
-            with closing(Subscription(self.server, seq)) as subscription:
+            with closing(follow_log(self.server, seq)) as subscription:
                 for _ in range(EVENTS_BETWEEN_RECONNECTIONS):
-                    row = subscription.receive()["payload"]["data"]["transitionAdded"]
+                    row = subscription.event()["transitionAdded"]
                     if row["seq"] != seq + 1:
                         raise RuntimeError(f"row {row['seq']} came after row {seq}")
                     seq = self.counts["events", client] = row["seq"]
@@ -132,7 +91,7 @@ class Load:
     def stall(self, _client: int) -> None:
         """Subscribes to the whole log and reads none of it."""
         while not self.stopping.is_set():
-            with closing(Subscription(self.server, 0)):
+            with closing(follow_log(self.server, 0)):
                 self.stopping.wait(60)
 
 
