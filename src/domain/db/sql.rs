@@ -63,7 +63,8 @@ impl<C: QueryFragment<Sqlite>> QueryFragment<Sqlite> for Among<C> {
 pub fn grouped<T>(rows: impl IntoIterator<Item = T>, key: impl Fn(&T) -> String) -> HashMap<String, Arc<Vec<T>>> {
     let mut groups = HashMap::<_, Vec<_>>::new();
     for row in rows {
-        groups.entry(key(&row)).or_default().push(row);
+        // Most groups have one row, and a vector would otherwise start with room for four.
+        groups.entry(key(&row)).or_insert_with(|| Vec::with_capacity(1)).push(row);
     }
     groups.into_iter().map(|(key, rows)| (key, Arc::new(rows))).collect()
 }

@@ -34,6 +34,7 @@ mod limits;
 mod scheduler;
 mod schema;
 mod subscriptions;
+mod threads;
 mod transactions;
 
 pub use answers::Answer;

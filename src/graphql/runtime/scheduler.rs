@@ -12,9 +12,9 @@ use std::{
 
 use quick_cache::sync::Cache;
 
-use super::QueryLimits;
+use super::{QueryLimits, threads::Threads};
 use crate::{
-    base::{Client, Error, Result, Share, Shares, Shortage},
+    base::{Client, Result, Share, Shares, Shortage},
     domain::db::MOST_SLOW_READERS,
 };
 
@@ -34,6 +34,7 @@ const MOST_PAUSED_CLIENTS: usize = 1024;
 pub struct Scheduler {
     /// The longest that one piece of work may hold an async worker.
     pub slice: Duration,
+    threads: Threads,
     thread_permits: Arc<Shares>,
     answer_memory: Arc<Shares>,
     request_memory: Arc<Shares>,
@@ -45,6 +46,7 @@ impl Scheduler {
         let cores = std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
         Self {
             slice: limits.worker_time,
+            threads: Threads::default(),
             thread_permits: Shares::new(
                 (cores * THREADS_FOR_EACH_CORE).clamp(FEWEST_THREADS, MOST_SLOW_READERS),
                 THREADS_MULTIPLE,
@@ -83,11 +85,7 @@ impl Scheduler {
         work: impl FnOnce() -> T + Send + 'static,
     ) -> Result<T> {
         let span = tracing::Span::current();
-        let task = tokio::task::spawn_blocking(move || {
-            let _permit = thread_permit;
-            span.in_scope(work)
-        });
-        task.await.map_err(Error::internal)
+        self.threads.run(thread_permit, move || span.in_scope(work)).await
     }
 
     pub fn answer_memory(&self, client: &Client) -> Share {
