@@ -7,6 +7,7 @@ mod error;
 mod id;
 mod metrics;
 mod page;
+mod page_cache;
 #[cfg(test)]
 pub mod properties;
 pub mod quran;
@@ -24,6 +25,7 @@ pub use error::{Code, Error, Refusal, Result, WRITER_ONLY};
 pub use id::{Entity, Id, split_id};
 pub use metrics::Metrics;
 pub use page::{Page, PageRequest};
+pub use page_cache::release_cached_pages;
 pub use random::Random;
 pub use safe_int::SafeInt;
 pub use search::{is_space_or_hyphen, name_form, search_form};

@@ -16,7 +16,7 @@ use futures_util::{StreamExt, TryStreamExt};
 
 use super::{S3Bucket, headers, stream};
 use crate::{
-    base::Random,
+    base::{Random, release_cached_pages},
     bucket::{Bucket, Condition, ETag, Put},
 };
 
@@ -70,11 +70,13 @@ impl S3Bucket {
         let outcome = async {
             let upload = &upload;
             let send_part = |(number, offset): (i32, u64)| async move {
-                let length = Length::Exact(PART_SIZE.min(size - offset));
-                let body = stream(file).offset(offset).length(length).build().await?;
+                let end = size.min(offset + PART_SIZE);
+                let body = stream(file).offset(offset).length(Length::Exact(end - offset)).build().await?;
                 let request = self.uploader.upload_part().bucket(&self.name).key(self.path(key)).upload_id(upload);
                 let part = request.part_number(number).body(body).send().await;
                 let etag = part.map_err(|error| self.failure(key, error))?.e_tag;
+                let sent = tokio::fs::File::open(file).await?.into_std().await;
+                tokio::task::spawn_blocking(move || release_cached_pages(&sent, offset..end)).await?;
                 anyhow::Ok(CompletedPart::builder().part_number(number).set_e_tag(etag).build())
             };
             let offsets = futures_util::stream::iter((1..).zip((0..size).step_by(PART_SIZE as usize)));

@@ -22,6 +22,8 @@ use crate::{
 };
 
 const BUFFER: usize = 1 << 20;
+/// Each time that this much has come, it is sent on to the disk.
+const WRITE_OUT_STEP: u64 = 16 << 20;
 
 pub struct UploadRequest {
     pub submission_id: String,
@@ -68,10 +70,15 @@ async fn receive(
     let file = staged.writer().map_err(unwritable)?;
     let mut out = BufWriter::with_capacity(BUFFER, file);
     let mut hasher = Hasher::default();
+    let mut written_out = 0;
     while let Some(chunk) = body.next().await.transpose()? {
         hasher.update(&chunk);
         within_cap(library, hasher.size())?;
         out.write_all(&chunk).await.map_err(unwritable)?;
+        if hasher.size() - written_out >= WRITE_OUT_STEP {
+            written_out = hasher.size();
+            staged.write_out(written_out).await.map_err(unwritable)?;
+        }
     }
     out.flush().await.map_err(unwritable)?;
     Ok(hasher.finish())

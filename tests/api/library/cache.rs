@@ -61,6 +61,16 @@ async fn equal_bytes_are_stored_once_and_an_upload_is_answered_only_once_they_ar
 }
 
 #[tokio::test]
+async fn an_upload_that_is_written_out_in_several_steps_is_whole_on_the_disk_and_in_the_bucket() {
+    let app = in_bucket().flag("--prepare-jobs=0").start().await;
+    let bytes = Vec::from_iter(0..251).repeat(160_000);
+    assert_eq!(upload(&app.operator(), &format!("{FIRST}/1.wav"), bytes.clone()).await.0, 201);
+    let [key] = &app.bucket.keys("media/")[..] else { panic!("not one object") };
+    assert!(app.bucket.object(key).as_ref() == Some(&bytes));
+    assert!(fs::read(app.media(&format!("incoming/{FIRST}/1.wav"))).unwrap() == bytes);
+}
+
+#[tokio::test]
 async fn a_download_is_acquired_once_the_bucket_has_it_and_waits_while_that_fails() {
     let (address, _host) = host(Router::new().route("/a", axum::routing::get(async || wav(1)))).await;
     let app = in_bucket().flag(&format!("--allow-private-hosts={address}")).start().await;

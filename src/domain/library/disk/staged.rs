@@ -6,7 +6,7 @@ use cap_std::fs::{Dir, OpenOptions};
 
 use super::{Disk, sync_directory};
 use crate::{
-    base::Random,
+    base::{Random, release_cached_pages},
     bucket::Blob,
     domain::library::paths::{ARTIFACTS, INCOMING, RootPath},
 };
@@ -39,6 +39,12 @@ impl Receiving {
     pub fn writer(&self) -> io::Result<tokio::fs::File> {
         let staged = self.0.as_ref().ok_or(io::ErrorKind::NotFound)?;
         Ok(tokio::fs::File::from_std(staged.file.try_clone()?))
+    }
+
+    /// Starts writing the first `size` bytes to the disk, and frees the memory of those that are there already.
+    pub async fn write_out(&self, size: u64) -> io::Result<()> {
+        let file = self.writer()?.into_std().await;
+        Ok(tokio::task::spawn_blocking(move || release_cached_pages(&file, 0..size)).await?)
     }
 
     /// It must not outlive this, and nothing may be written meanwhile.
