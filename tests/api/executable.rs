@@ -6,7 +6,7 @@ use parking_lot::Mutex;
 use reqwest::Method;
 use tempfile::TempDir;
 
-use crate::support::*;
+use crate::{reports::layouts::VERSION_35, support::*};
 
 #[test]
 fn schema_graphql_is_current() {
@@ -87,6 +87,23 @@ async fn a_start_that_cannot_succeed_ends_in_one_sentence() {
     }
     assert_eq!(fs::read_to_string(other.path().join("file")).unwrap(), "not a database, nor a directory");
     running.operator().add_reciter("undisturbed").await;
+}
+
+#[tokio::test]
+async fn a_database_above_the_newest_known_version_opens_with_a_warning() {
+    for (version, is_warned_of) in [(35, false), (36, true)] {
+        let folder = TempDir::new().unwrap();
+        let file = SqliteFile::version_25().with(VERSION_35).with(&format!("PRAGMA user_version = {version}"));
+        let mirror = folder.path().join("inspector-data/bucket/db/inspector.db");
+        fs::create_dir_all(mirror.parent().unwrap()).unwrap();
+        fs::write(mirror, file.bytes()).unwrap();
+        let log = folder.path().join("log");
+
+        let server = Process::serve(inspector(folder.path()).stderr(fs::File::create(&log).unwrap())).await;
+        server.operator().add_reciter("husary").await;
+        let log = fs::read_to_string(log).unwrap();
+        assert_eq!(log.contains(&format!("is at schema version {version}")), is_warned_of, "{log}");
+    }
 }
 
 #[tokio::test]

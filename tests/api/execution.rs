@@ -43,6 +43,23 @@ async fn an_answer_is_refused_when_it_has_grown_too_large_whatever_it_is_made_of
 }
 
 #[tokio::test]
+async fn the_default_limits_allow_an_answer_of_just_under_32_mb_and_no_more() {
+    let app = site(TestApp::builder()).await;
+    // Each alias adds about 88 KB to the answer, over 432 rows.
+    let wide = |count| {
+        let fields = aliases(count, "slug").replace(':', &format!("{}:", "a".repeat(190)));
+        let rows = format!("deliveries {{ reciter {{ deliveries {{ reciter {{ deliveries {{ {fields} }} }} }} }} }}");
+        format!("{{ reciters {{ nodes {{ {rows} }} }} }}")
+    };
+    let reply = app.anonymous().send(&wide(370), json!({})).await;
+    assert_eq!(reply.code(), "ok");
+    let size = reply.body.to_string().len();
+    assert!((31 << 20..32 << 20).contains(&size), "{size}");
+    let reply = app.anonymous().send(&wide(375), json!({})).await;
+    assert_eq!(reply.error()["extensions"]["limit"], "--max-answer-size");
+}
+
+#[tokio::test]
 async fn cost_follows_the_rows_that_there_are_and_not_those_that_were_asked_for() {
     let app = site(TestApp::builder().flag("--max-cost=5000")).await;
     let page = |turns| format!("{{ reciters(first: 1000) {{ nodes {{ {} }} }} }}", cycle(turns));
