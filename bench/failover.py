@@ -32,6 +32,8 @@ LINK_BYTES_PER_SECOND = 10e6
 SECONDS_BETWEEN_UPSETS = 20
 MONTH = 30 * 24 * 60 * 60
 COUNTING_SECONDS = 120
+# One turn's rate can be a fifth off, which is twice the margin that the target allows.
+READ_TURNS = 15
 
 # What was measured, the result, the target, and whether it is met.
 Row = tuple[str, str, str, bool]
@@ -116,7 +118,7 @@ def delays(writer: Server, follower: Server, prefix: str, count: int) -> list[fl
     return taken
 
 
-def reads(site: Cluster, options: Namespace) -> list[Row]:
+def reads(site: Cluster, _options: Namespace) -> list[Row]:
     """Each write adds a reciter, which outdates the answer that is asked for."""
     writer = site.start()
     follower = site.follower()
@@ -126,11 +128,13 @@ def reads(site: Cluster, options: Namespace) -> list[Row]:
         run.begin(add_reciters, run, writer)
         for name, caching in [("executed", "no-cache"), ("repeated", "max-age=60")]:
             rates: dict[int, list[float]] = {writer.port: [], follower.port: []}
-            for _, server in itertools.product(range(options.rounds), [writer, follower]):
-                rates[server.port].append(load.graphql(server, query, 16, 3, cache_control=caching).rate)
+            for _, server in itertools.product(range(READ_TURNS), [writer, follower]):
+                rates[server.port].append(load.graphql(server, query, 16, 2, cache_control=caching).rate)
             on_writer, on_follower = map(statistics.median, rates.values())
-            share = on_follower / on_writer
-            result = f"{share:.0%}: {on_follower:,.0f} and {on_writer:,.0f} a second"
+            shares = [ours / theirs for theirs, ours in zip(*rates.values(), strict=True)]
+            share = statistics.median(shares)
+            spread = f"{min(shares):.0%} to {max(shares):.0%}"
+            result = f"{share:.0%} ({spread}): {on_follower:,.0f} and {on_writer:,.0f} a second"
             rows.append((f"A follower's reads beside the writer's, {name}", result, "90%", share >= 0.9))
     return rows
 

@@ -1,18 +1,17 @@
 """The media library: a collection by verse at two sizes, and a large upload to MinIO beside a plain one."""
 
-import http.client
-import json
 import os
 import statistics
-import threading
+import subprocess
 import time
 import uuid
 import wave
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-from harness import MB, OPERATOR_TOKEN, Minio, Server, arguments, minio, scratch, serve, table
+from harness import MB, OPERATOR_TOKEN, Minio, Server, arguments, environment, minio, scratch, serve, table
 
 VERSES = [
     7, 286, 200, 176, 120, 165, 206, 75, 129, 109, 123, 111, 43, 52, 99, 128, 111, 110, 98, 135, 112, 78, 118, 64, 77,
@@ -98,12 +97,11 @@ def collection(binary: Path, copies: int) -> dict[str, float]:
 
 
 def put(server: Server, file: Path) -> None:
-    headers = {"authorization": f"Bearer {OPERATOR_TOKEN}", "content-length": str(file.stat().st_size)}
-    connection = http.client.HTTPConnection("127.0.0.1", server.port, blocksize=MB)
-    with file.open("rb") as body:
-        connection.request("PUT", f"/media/uploads/{uuid.uuid4()}/large.wav", body, headers)
-    response = connection.getresponse()
-    expect(f"the answer {json.load(response)}", response.status, 201)
+    url = f"{server.url}/media/uploads/{uuid.uuid4()}/large.wav"
+    options = ["--header", f"Authorization: Bearer {OPERATOR_TOKEN}", "--write-out", "\n%{http_code}"]
+    command = ["curl", "--silent", "--upload-file", str(file), *options, url]
+    answer = subprocess.run(command, env=environment(), capture_output=True, text=True, check=True).stdout
+    expect(f"the answer {answer}", answer.splitlines()[-1], "201")
 
 
 def median_edit_ms(server: Server, goes_on: Callable[[int], bool]) -> float:
@@ -115,20 +113,39 @@ def median_edit_ms(server: Server, goes_on: Callable[[int], bool]) -> float:
     return statistics.median(seconds) * 1000
 
 
-def upload_round(binary: Path, store: Minio, file: Path, name: str) -> list[float]:
-    bucket = store.bucket(name)
-    plain = timed(
-        lambda: expect("the plain upload", store.call("PUT", f"{name}/plain", "--upload-file", str(file)), True)
-    )
-    store.call("DELETE", f"{name}/plain")
-    flags = [bucket, "--demo", "--media-in-bucket", "--prepare-jobs=0"]
+def beside_edits(server: Server, work: Callable[[], object]) -> tuple[float, float]:
+    """The seconds that the work takes, and the median milliseconds of an edit meanwhile."""
+    with ThreadPoolExecutor() as threads:
+        seconds = threads.submit(timed, work)
+        edit_ms = median_edit_ms(server, lambda _: not seconds.done())
+        return seconds.result(), edit_ms
+
+
+def upload_round(binary: Path, store: Minio, file: Path, name: str) -> dict[str, float]:
+    def put_plainly() -> None:
+        expect("the plain upload", store.call("PUT", f"{name}/plain", "--upload-file", str(file)), True)
+
+    flags = [store.bucket(name), "--demo", "--media-in-bucket", "--prepare-jobs=0"]
+    os.sync()
     with scratch() as folder, serve(binary, folder, *flags, env=store.variables()) as server:
-        quiet = median_edit_ms(server, lambda count: count < 40)
-        seconds: list[float] = []
-        uploading = threading.Thread(target=lambda: seconds.append(timed(lambda: put(server, file))))
-        uploading.start()
-        busy = median_edit_ms(server, lambda _: uploading.is_alive())
-        return [plain, seconds[0], seconds[0] / plain, server.peak_memory_mb(), quiet, busy, busy / quiet]
+        quiet_ms = median_edit_ms(server, lambda count: count < 40)
+        plain, plain_edit_ms = beside_edits(server, put_plainly)
+        store.call("DELETE", f"{name}/plain")
+        ours, edit_ms = beside_edits(server, lambda: put(server, file))
+        return {
+            "Plain PUT, s": plain,
+            "Upload, s": ours,
+            "Upload beside the plain PUT": ours / plain,
+            "Peak memory, MB": server.peak_memory_mb(),
+            "Quiet edit, ms": quiet_ms,
+            "Edit during the plain PUT, ms": plain_edit_ms,
+            "Edit during the upload, ms": edit_ms,
+            "Edit during the upload beside a quiet one": edit_ms / quiet_ms,
+        }
+
+
+def medians(rounds: list[dict[str, float]]) -> dict[str, float]:
+    return {what: statistics.median(figures[what] for figures in rounds) for what in rounds[0]}
 
 
 def upload(binary: Path, megabytes: int, rounds: int) -> None:
@@ -136,11 +153,8 @@ def upload(binary: Path, megabytes: int, rounds: int) -> None:
         file = folder / "large.wav"
         with file.open("wb") as out:
             out.writelines(os.urandom(MB) for _ in range(megabytes))
-        os.sync()
-        figures = [upload_round(binary, store, file, f"round{number}") for number in range(rounds)]
-    header = ["Plain PUT by curl, s", "Upload, s", "Ratio", "Peak memory, MB", "Quiet edit, ms", "Edit meanwhile, ms"]
-    print(f"{megabytes:,} MB to MinIO, each column the median of {rounds} rounds:")
-    table([*header, "Ratio"], [[f"{statistics.median(column):.2f}" for column in zip(*figures, strict=True)]])
+        figures = medians([upload_round(binary, store, file, f"round{number}") for number in range(rounds)])
+    table([f"{megabytes:,} MB to MinIO", "Median"], [[what, f"{figure:.2f}"] for what, figure in figures.items()])
 
 
 def main() -> None:
@@ -150,8 +164,9 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=3)
     options = parser.parse_args()
     if options.only != "upload":
-        small = collection(options.binary, 1)
-        large = collection(options.binary, 10)
+        rounds = [(collection(options.binary, 1), collection(options.binary, 10)) for _ in range(options.rounds)]
+        small = medians([figures for figures, _ in rounds])
+        large = medians([figures for _, figures in rounds])
         rows = [
             [what, f"{small[what]:.2f}", f"{large[what]:.2f}", f"{large[what] / small[what]:.1f}"] for what in small
         ]
