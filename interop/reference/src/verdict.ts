@@ -114,8 +114,8 @@ function setAsideKnownDifferences(document: DocumentNode): void {
         );
       }
     }
-    if (node.kind === Kind.FIELD && node.name.value === "__typename" && node.alias) {
-      const key = node.alias.value;
+    if (node.kind === Kind.FIELD && node.name.value === "__typename") {
+      const key = (node.alias ?? node.name).value;
       const isRival = (other: (typeof nodes)[number]) =>
         other.kind === Kind.FIELD && (other.alias ?? other.name).value === key && other.name.value !== "__typename";
       if (nodes.some(isRival)) throw new Undecided("graphql-js does not compare the shape of __typename");
