@@ -52,6 +52,8 @@ async fn each_rule_of_the_specification_refuses_with_a_location_even_in_what_wou
         "query Run { dbSeq } query Other($a: String) { reciters(§first: $a) { totalCount } }",
         r#"query Run { dbSeq } query Other { activity(since: §"soon") { totalCount } }"#,
         r#"query($a: DateTime = §"soon") { activity(since: $a) { totalCount } }"#,
+        "query Run { dbSeq } query Other($a: SafeInt) { transitions(filter: { afterSeq: §[$a] }) { totalCount } }",
+        "query Run { dbSeq } query Other($a: DateTime) { activity(since: §{ at: $a }) { totalCount } }",
         "query Run(§) { dbSeq }",
         "{ viewer {§} }",
         "{ reciters(first§) { totalCount } }",
@@ -80,6 +82,7 @@ async fn what_the_specification_allows_runs() {
         ("{ a,: dbSeq ..., on Query { logSeq } reciters(filter: {}) { totalCount } }", json!({})),
         ("{ ... on # A comment\n Query { dbSeq } }", json!({})),
         (r#""What it is for" query Q { dbSeq }"#, json!({})),
+        ("query($a: Boolean = true) { logSeq dbSeq @include(if: $a) @skip(if: true) }", json!({ "a": null })),
     ] {
         assert_eq!(app.operator().send(document, variables).await.code(), "ok", "{document}");
     }

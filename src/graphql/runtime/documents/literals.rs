@@ -1,7 +1,7 @@
 //! Turns the values in a valid document into those that resolvers read. On the way it refuses what the validator
 //! lets through: an input field that is given twice, and a value that one of our own scalars does not take.
 
-use std::collections::HashSet;
+use std::{collections::HashSet, convert::Infallible};
 
 use apollo_compiler::{
     Name, Node,
@@ -68,9 +68,7 @@ impl<'a> LiteralReader<'a> {
         };
         if let Some(ExtendedType::Scalar(scalar)) = named
             && !scalar.is_built_in()
-            // A variable inside a scalar's literal can only be judged once it runs.
-            && let Some(constant) = literal.clone().into_const()
-            && !self.types.derived.scalar_accepts(&scalar.name, &constant)
+            && !self.types.derived.scalar_accepts(&scalar.name, &with_null_for_variables(&literal))
         {
             return Err(DocumentError::invalid(
                 value.location(),
@@ -102,6 +100,12 @@ impl<'a> LiteralReader<'a> {
         }
         Ok(Literal::Object(object))
     }
+}
+
+/// Enough to judge a scalar's literal by, since those that take a list or an object allow anything inside it.
+fn with_null_for_variables(literal: &Literal) -> async_graphql::Value {
+    let Ok(constant) = literal.clone().into_const_with(|_| Ok::<_, Infallible>(async_graphql::Value::Null));
+    constant
 }
 
 /// The rest of a sentence about a value that is not of the type `name`, with a remedy where the name does not give one.

@@ -230,7 +230,8 @@ impl<'a> Builder<'a> {
     }
 
     fn is_skipped(&self, directives: &DirectiveList) -> Result<bool, DocumentError> {
-        for directive in directives.iter() {
+        // The specification's order, in which a skipped selection's `@include` is never looked at.
+        for directive in ["skip", "include"].into_iter().filter_map(|name| directives.get(name)) {
             let condition = match directive.specified_argument_by_name("if").map(|value| &**value) {
                 Some(Value::Boolean(condition)) => *condition,
                 Some(Value::Variable(name)) => self.variables.state(name, true)? == VariableState::Boolean(true),
