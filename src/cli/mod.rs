@@ -12,7 +12,7 @@ mod progress;
 mod replaced;
 mod serve;
 
-use std::{io::Write, process::ExitCode};
+use std::{io::Write, process::ExitCode, time::Duration};
 
 use anyhow::Result;
 use clap::Parser;
@@ -21,6 +21,9 @@ use crate::{app::Settings, base::Refusal, graphql};
 
 /// Room for the deepest query that the flags allow. An unoptimised build has far larger frames.
 const STACK_SIZE: usize = if cfg!(debug_assertions) { 16 << 20 } else { 2 << 20 };
+/// Tokio's blocking threads take turns, so with its default of ten seconds a steady load keeps every thread that a burst
+/// has ever started, and about 2 MB of heap for each.
+const IDLE_THREAD_LIFE: Duration = Duration::from_millis(20);
 
 #[derive(Parser)]
 #[command(name = "inspector", version, about, after_help = help::EXAMPLES, max_term_width = 120)]
@@ -64,7 +67,11 @@ enum Command {
 pub fn main() -> ExitCode {
     let cli = Cli::parse();
     cli.logging.install();
-    let runtime = tokio::runtime::Builder::new_multi_thread().thread_stack_size(STACK_SIZE).enable_all().build();
+    let runtime = tokio::runtime::Builder::new_multi_thread()
+        .thread_stack_size(STACK_SIZE)
+        .thread_keep_alive(IDLE_THREAD_LIFE)
+        .enable_all()
+        .build();
     let outcome = runtime.map_err(Into::into).and_then(|runtime| {
         let outcome = runtime.block_on(run(cli.command));
         // Nothing that is still blocking matters to a command that has ended.
