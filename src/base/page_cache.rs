@@ -3,15 +3,22 @@
 //! Memory that the system has just taken back is far cheaper to fill than memory that it must first find, above all in a
 //! virtual machine. The database's pages are not pushed out either.
 
-use std::{fs::File, ops::Range};
+use std::{io, ops::Range, path::Path};
 
-/// Starts writing out what is dirty in `range`, and frees what is clean. It may block. It is only advice, so it has no
-/// failure worth knowing of.
+/// Starts writing out what is dirty in `range`, and frees what is clean. It is only advice, so a failure is ignored.
+pub async fn release_cached_pages(path: &Path, range: Range<u64>) {
+    let path = path.to_owned();
+    tokio::task::spawn_blocking(move || advise(&path, range)).await.ok();
+}
+
 #[cfg(target_os = "linux")]
-pub fn release_cached_pages(file: &File, range: Range<u64>) {
-    let length = std::num::NonZeroU64::new(range.end.saturating_sub(range.start));
-    rustix::fs::fadvise(file, range.start, length, rustix::fs::Advice::DontNeed).ok();
+fn advise(path: &Path, range: Range<u64>) -> io::Result<()> {
+    let Some(length) = std::num::NonZeroU64::new(range.end.saturating_sub(range.start)) else { return Ok(()) };
+    let file = std::fs::File::open(path)?;
+    Ok(rustix::fs::fadvise(file, range.start, Some(length), rustix::fs::Advice::DontNeed)?)
 }
 
 #[cfg(not(target_os = "linux"))]
-pub fn release_cached_pages(_: &File, _: Range<u64>) {}
+fn advise(_: &Path, _: Range<u64>) -> io::Result<()> {
+    Ok(())
+}

@@ -75,8 +75,7 @@ impl S3Bucket {
                 let request = self.uploader.upload_part().bucket(&self.name).key(self.path(key)).upload_id(upload);
                 let part = request.part_number(number).body(body).send().await;
                 let etag = part.map_err(|error| self.failure(key, error))?.e_tag;
-                let sent = tokio::fs::File::open(file).await?.into_std().await;
-                tokio::task::spawn_blocking(move || release_cached_pages(&sent, offset..end)).await?;
+                release_cached_pages(file, offset..end).await;
                 anyhow::Ok(CompletedPart::builder().part_number(number).set_e_tag(etag).build())
             };
             let offsets = futures_util::stream::iter((1..).zip((0..size).step_by(PART_SIZE as usize)));

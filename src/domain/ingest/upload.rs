@@ -77,7 +77,7 @@ async fn receive(
         out.write_all(&chunk).await.map_err(unwritable)?;
         if hasher.size() - written_out >= WRITE_OUT_STEP {
             written_out = hasher.size();
-            staged.write_out(written_out).await.map_err(unwritable)?;
+            staged.write_out(written_out).await;
         }
     }
     out.flush().await.map_err(unwritable)?;

@@ -41,13 +41,14 @@ impl Threads {
     ) -> Result<T> {
         let (reply, replied) = oneshot::channel();
         self.start(Box::new(move || {
-            let value = work();
+            // A value that nobody waits for may be large, and is freed before the thread counts as idle.
+            let value = Some(work()).filter(|_| !reply.is_closed());
             Box::new(move || {
                 drop(permit);
                 reply.send(value).ok();
             })
         }));
-        replied.await.map_err(|_| Error::internal("a query's thread panicked"))
+        replied.await.ok().flatten().ok_or_else(|| Error::internal("a query's thread panicked"))
     }
 
     fn start(&self, job: Job) {
@@ -102,10 +103,16 @@ mod tests {
     #[tokio::test]
     async fn a_job_that_comes_as_a_thread_leaves_is_not_lost() {
         let threads = Threads::default();
-        for number in 0..20 {
-            assert_eq!(threads.run((), move || number).await.unwrap(), number);
-            thread::sleep(LINGER - Duration::from_micros(20) * number);
-        }
+        let taken = loop {
+            threads.run((), || ()).await.unwrap();
+            if let Some(taken) = threads.idle.lock().pop() {
+                break taken;
+            }
+        };
+        tokio::time::sleep(LINGER * 3).await;
+        let (done, is_done) = oneshot::channel();
+        taken.jobs.send(Box::new(move || Box::new(move || done.send(()).unwrap()))).unwrap();
+        is_done.await.unwrap();
     }
 
     #[tokio::test]

@@ -42,9 +42,10 @@ impl Receiving {
     }
 
     /// Starts writing the first `size` bytes to the disk, and frees the memory of those that are there already.
-    pub async fn write_out(&self, size: u64) -> io::Result<()> {
-        let file = self.writer()?.into_std().await;
-        Ok(tokio::task::spawn_blocking(move || release_cached_pages(&file, 0..size)).await?)
+    pub async fn write_out(&self, size: u64) {
+        if let Some(staged) = &self.0 {
+            release_cached_pages(&staged.full_path, 0..size).await;
+        }
     }
 
     /// It must not outlive this, and nothing may be written meanwhile.
