@@ -7,6 +7,8 @@ use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
 
 use super::{Error, Result, text::excerpt};
 
+const MOST_AT_ONCE: usize = 1000;
+
 /// Something that implements `Node`.
 pub trait Entity {
     /// Part of every id, so it can never change.
@@ -46,6 +48,20 @@ impl<T: Entity> Id<T> {
             .and_then(|(_, key)| key.parse().ok())
             .ok_or_else(|| unknown_id(T::NOUN, &self.0))
     }
+}
+
+/// Refuses a list that names too many rows for one mutation.
+pub fn ensure_few_enough<T>(field: &str, list: &[T]) -> Result<()> {
+    if list.len() > MOST_AT_ONCE {
+        return Err(Error::invalid(field, format!("has more than {MOST_AT_ONCE} entries. Send them in parts.")));
+    }
+    Ok(())
+}
+
+/// The keys in a mutation's `ids` argument.
+pub fn keys_of<T: Entity>(ids: &[Id<T>]) -> Result<Vec<T::Key>> {
+    ensure_few_enough("ids", ids)?;
+    ids.iter().map(Id::key).collect()
 }
 
 /// An id has capitals, since it starts with its type's name in base64. Text without any is most likely a slug.

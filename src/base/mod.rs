@@ -22,7 +22,7 @@ mod timestamp;
 pub use clock::Clock;
 pub use digest::{Digest, Hasher, sha256_hex};
 pub use error::{Code, Error, Refusal, Result, WRITER_ONLY};
-pub use id::{Entity, Id, split_id};
+pub use id::{Entity, Id, ensure_few_enough, keys_of, split_id};
 pub use metrics::Metrics;
 pub use page::{Page, PageRequest};
 pub use page_cache::release_cached_pages;

@@ -1,5 +1,7 @@
 //! How the Quran is divided.
 
+pub const CHAPTERS: std::ops::RangeInclusive<i32> = 1..=114;
+
 /// The verses in each chapter, as Hafs numbers them.
 pub const VERSES: [u16; 114] = [
     7, 286, 200, 176, 120, 165, 206, 75, 129, 109, 123, 111, 43, 52, 99, 128, 111, 110, 98, 135, 112, 78, 118, 64, 77,

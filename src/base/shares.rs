@@ -160,10 +160,6 @@ impl State {
 }
 
 impl Share {
-    pub fn amount(&self) -> usize {
-        self.amount
-    }
-
     /// How much more it needs to cover `amount`. What is more than could ever be had counts as all that can.
     fn shortfall(&self, amount: usize) -> usize {
         amount.min(self.shares.total - self.shares.reserved_for_others(&self.client)).saturating_sub(self.amount)

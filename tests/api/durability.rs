@@ -3,7 +3,6 @@
 use std::sync::{Arc, atomic::Ordering::SeqCst};
 
 use futures_util::future::join_all;
-use tokio::sync::Notify;
 
 use crate::support::*;
 
@@ -73,17 +72,10 @@ async fn while_the_bucket_is_down_reads_go_on_and_afterwards_it_recovers_unaided
     assert_eq!(app.restart_on_empty_disk().await.operator().reciter_slugs().await, ["ghamdi", "husary"]);
 }
 
-/// Holds the next slot until the returned signal is given.
-fn hold_next_slot(app: &TestApp) -> Arc<Notify> {
-    let release = Arc::new(Notify::new());
-    app.bucket.script(SLOTS, Fault::Hold(release.clone()));
-    release
-}
-
 #[tokio::test]
 async fn commits_made_during_a_push_share_the_next_slot_and_nobody_is_answered_early() {
     let app = TestApp::builder().flag("--push-timeout=90s").start().await;
-    let release = hold_next_slot(&app);
+    let release = app.bucket.hold_next_slot();
     let slots_before = app.bucket.keys(SLOTS).len();
     let released = std::cell::Cell::new(false);
     let write = async |slug: String| {
@@ -108,7 +100,7 @@ async fn commits_made_during_a_push_share_the_next_slot_and_nobody_is_answered_e
 async fn a_writer_paused_in_mid_push_cannot_add_to_the_log_after_a_takeover() {
     let old = TestApp::builder().flag("--push-timeout=90s").start().await;
     old.operator().add_reciter("before").await;
-    let release = hold_next_slot(&old);
+    let release = old.bucket.hold_next_slot();
     let operator = old.operator();
     let (reply, new) = tokio::join!(operator.try_add_reciter("paused"), async {
         eventually("the push is held", async || old.bucket.script_is_done()).await;

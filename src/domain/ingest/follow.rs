@@ -10,7 +10,7 @@ use crate::{
         db::{Read, Tx},
         library::{
             self, Integrity, Library, MediaItem, get_item_unchecked,
-            owners::{Owner, owner},
+            owners::{Owner, holders},
             paths::{CurrentPath, RootPath},
         },
         runs,
@@ -63,11 +63,12 @@ fn as_system(tx: &mut Tx, follows: Vec<Follow>, overwritten: &HashSet<String>) -
 /// Does nothing if any of it has been overtaken. An `overwritten` item has had another's file put in place of its own.
 fn follow_all(tx: &mut Tx, follows: Vec<Follow>, overwritten: &HashSet<String>) -> Result<Vec<Follow>> {
     let leaving: HashSet<_> = follows.iter().map(|follow| &follow.item).chain(overwritten).collect();
+    let taken = holders(tx, &Vec::from_iter(follows.iter().map(|follow| follow.to.clone())))?;
     let mut items = Vec::new();
     for follow in &follows {
-        let is_free = match owner(tx, &follow.to)? {
+        let is_free = match taken.get(&follow.to) {
             None | Some(Owner::Former(_)) => true,
-            Some(Owner::Current(key)) => leaving.contains(&key) && still_at(tx, &key, &follow.to)?.is_some(),
+            Some(Owner::Current(key)) => leaving.contains(key) && still_at(tx, key, &follow.to)?.is_some(),
             Some(Owner::Operation) => false,
         };
         match still_at(tx, &follow.item, &follow.from)? {

@@ -23,7 +23,7 @@ use crate::{
             disk::{Disk, is_absent},
             get_item_unchecked, hash_recording,
             journal::items_in_operation,
-            owners::{Owner, owners},
+            owners::holders,
             paths::{CurrentPath, RootPath},
             walk::{Met, Resemblance, Walk},
         },
@@ -218,8 +218,8 @@ async fn hash_new_files(
             .await?;
         let recordings = walk.met.drain(..).filter_map(|(path, met)| matches!(met, Met::Recording).then_some(path));
         let mut paths = Vec::from_iter(recordings);
-        let owners = library.read(|read| owners(read, &paths)).await?;
-        paths.retain(|path| !owners.get(path).is_some_and(Owner::holds_path));
+        let taken = library.read(|read| holders(read, &paths)).await?;
+        paths.retain(|path| !taken.contains_key(path));
         let hash = move |library: &Library, disk: &Disk| {
             for path in paths {
                 let Some(stat) = disk.stat(&path).ok().filter(|stat| sizes.contains(&stat.size)) else { continue };

@@ -1,7 +1,7 @@
 //! One pass over the registered folders. A walk through all of them takes as many passes as its caps call for.
 
 use std::{
-    collections::{HashMap, HashSet},
+    collections::HashMap,
     sync::Arc,
     time::{Duration, Instant},
 };
@@ -21,7 +21,7 @@ use crate::{
             self, Folder, Library, Resolver, SIDECAR_INVALID, Sidecars,
             disk::{Disk, is_absent},
             hash_recording,
-            owners::{Owner, owners},
+            owners::{Owner, holders},
             paths::{CurrentPath, RootPath},
             walk::{Met, Resemblance, Walk},
         },
@@ -118,8 +118,8 @@ impl Scanning {
                 self = library.on_disk(advance).await?;
             }
             let paths = Vec::from_iter(self.walk.met.iter().map(|(path, _)| path.clone()));
-            let owners = library.read(|read| owners(read, &paths)).await?;
-            self = library.on_disk(move |library, disk| Ok(self.sort(library, disk, &owners))).await?;
+            let taken = library.read(|read| holders(read, &paths)).await?;
+            self = library.on_disk(move |library, disk| Ok(self.sort(library, disk, &taken))).await?;
         }
         Ok(self)
     }
@@ -128,7 +128,7 @@ impl Scanning {
         self.found.len() == MOST_NEW || (!self.found.is_empty() && self.began.elapsed() > LONGEST_PASS)
     }
 
-    fn sort(mut self, library: &Library, disk: &Disk, owners: &HashMap<RootPath, Owner>) -> Self {
+    fn sort(mut self, library: &Library, disk: &Disk, taken: &HashMap<RootPath, Owner>) -> Self {
         let mut sidecars = Sidecars::resuming(disk, self.walk.listings.clone());
         while !self.is_full()
             && let Some((path, met)) = self.walk.met.pop_front()
@@ -136,7 +136,7 @@ impl Scanning {
             let resemblance = self.walk.resemblances.remove(&path);
             let (reason, message) = match (met, resemblance) {
                 (_, Some(Resemblance::Followed)) => continue,
-                _ if owners.get(&path).is_some_and(Owner::holds_path) => {
+                _ if taken.contains_key(&path) => {
                     self.summary.already_known += 1;
                     continue;
                 }
@@ -220,10 +220,9 @@ fn insert_all(
     summary: &mut ScanSummary,
 ) -> Result<()> {
     let paths = Vec::from_iter(found.iter().map(|file| file.at.location().clone()));
-    let taken: HashSet<_> =
-        owners(tx, &paths)?.into_iter().filter(|(_, owner)| owner.holds_path()).map(|(path, _)| path).collect();
+    let taken = holders(tx, &paths)?;
     for (file, path) in found.into_iter().zip(paths) {
-        if taken.contains(&path) {
+        if taken.contains_key(&path) {
             summary.already_known += 1;
             continue;
         }

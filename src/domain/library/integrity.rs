@@ -15,7 +15,7 @@ use super::{
     disk::{Disk, is_absent},
     get_item_unchecked,
     journal::in_operation,
-    owners::owner,
+    owners::holders,
     paths::{CurrentPath, RootPath},
     progress::TaskKind,
 };
@@ -211,7 +211,7 @@ pub fn relink_item(tx: &mut Tx, hashed: Hashed) -> Result<MediaItem> {
     tx.viewer().may_act(Role::Maintainer)?;
     let mut item = MediaItem { retired_at: None, ..hashed.item_now(tx)? };
     item.ensure_in_service(tx)?;
-    if owner(tx, hashed.at.location())?.is_some_and(|owner| owner.holds_path()) {
+    if !holders(tx, std::slice::from_ref(hashed.at.location()))?.is_empty() {
         return Err(Error::conflict(
             "PATH_TAKEN",
             "That path belongs to another item. If the two have the same bytes, resolve the duplicates.",

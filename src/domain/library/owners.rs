@@ -23,14 +23,8 @@ pub enum Owner {
     Operation,
 }
 
-impl Owner {
-    pub fn holds_path(&self) -> bool {
-        !matches!(self, Self::Former(_))
-    }
-}
-
-/// The owner of each of these paths that has one.
-pub(in crate::domain) fn owners(read: &mut Read, paths: &[RootPath]) -> Result<HashMap<RootPath, Owner>> {
+/// The owner of each of these paths that is not free. None of them is [`Owner::Former`].
+pub(in crate::domain) fn holders(read: &mut Read, paths: &[RootPath]) -> Result<HashMap<RootPath, Owner>> {
     let at = media_items::table.filter(among(media_items::current_path, paths));
     let current: Vec<(RootPath, String)> =
         read.all(at.select((media_items::current_path.assume_not_null(), media_items::id)))?;
@@ -38,6 +32,12 @@ pub(in crate::domain) fn owners(read: &mut Read, paths: &[RootPath]) -> Result<H
     for path in paths_in_operation(read, paths)? {
         owners.entry(path).or_insert(Owner::Operation);
     }
+    Ok(owners)
+}
+
+/// The owner of each of these paths that has one.
+pub(in crate::domain) fn owners(read: &mut Read, paths: &[RootPath]) -> Result<HashMap<RootPath, Owner>> {
+    let mut owners = holders(read, paths)?;
     let rest: Vec<_> = paths.iter().filter(|path| !owners.contains_key(path)).collect();
     let acquired = media_items::table.filter(among(media_items::source_path, &rest));
     let former: Vec<(RootPath, String)> = read.all(acquired.select((media_items::source_path, media_items::id)))?;

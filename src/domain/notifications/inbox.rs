@@ -7,7 +7,7 @@ use diesel::{prelude::*, sqlite::Sqlite};
 use serde_json::Value;
 
 use crate::{
-    base::{Entity, Error, Id, Json, Page, PageRequest, Result, SafeInt, Timestamp},
+    base::{Entity, Error, Id, Json, Page, PageRequest, Result, SafeInt, Timestamp, keys_of},
     domain::{
         capability::Capability,
         db::{Read, Tx, keyset, schema::notifications, sql::among},
@@ -17,7 +17,6 @@ use crate::{
 
 /// How many dismissed cards each person keeps. Active ones are never deleted for their age.
 const ARCHIVE_SIZE: usize = 200;
-const MOST_AT_ONCE: usize = 1000;
 /// The payload's keys that say who filed a report.
 const REPORTER_KEYS: [&str; 2] = ["author_id", "author_login"];
 
@@ -106,10 +105,7 @@ pub fn notification(read: &mut Read, key: i64) -> Result<Option<Notification>> {
 pub fn mark_seen(tx: &mut Tx, ids: Option<&[Id<Notification>]>) -> Result<i64> {
     let mut unread = active(tx)?.filter(notifications::seen_at.is_null());
     if let Some(ids) = ids {
-        if ids.len() > MOST_AT_ONCE {
-            return Err(Error::invalid("ids", format!("has more than {MOST_AT_ONCE} entries. Send them in parts.")));
-        }
-        unread = unread.filter(among(notifications::id, &ids.iter().map(Id::key).collect::<Result<Vec<_>>>()?));
+        unread = unread.filter(among(notifications::id, &keys_of(ids)?));
     }
     let keys: Vec<i64> = tx.all(unread.select(notifications::id))?;
     let named = notifications::table.filter(among(notifications::id, &keys));

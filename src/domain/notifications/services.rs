@@ -5,7 +5,7 @@ use serde_json::{Map, Value};
 
 use super::{NewNotification, dismiss_for_everyone_unchecked};
 use crate::{
-    base::{Error, Id, Result, text},
+    base::{Error, Id, Result, ensure_few_enough, text},
     domain::{
         access::{self, User},
         capability::Capability,
@@ -17,7 +17,6 @@ use crate::{
 const LONGEST_SOURCE_KEY: usize = 500;
 const LONGEST_BODY: usize = 4000;
 const LONGEST_PAYLOAD: usize = 8000;
-const MOST_KEYS: usize = 1000;
 
 /// A card to post. Give `userId` or `capability`.
 #[derive(InputObject)]
@@ -66,8 +65,6 @@ pub fn post(tx: &mut Tx, input: NotificationInput) -> Result<usize> {
 /// Returns how many cards were active.
 pub fn dismiss_by_key(tx: &mut Tx, source_keys: &[String]) -> Result<usize> {
     tx.viewer().may_run_pipeline()?;
-    if source_keys.len() > MOST_KEYS {
-        return Err(Error::invalid("sourceKeys", format!("has more than {MOST_KEYS} entries. Send them in parts.")));
-    }
+    ensure_few_enough("sourceKeys", source_keys)?;
     dismiss_for_everyone_unchecked(tx, source_keys)
 }

@@ -6,7 +6,7 @@ use async_graphql::SimpleObject;
 use diesel::{dsl::exists, prelude::*};
 
 use crate::{
-    base::{Error, Json, Result, Timestamp},
+    base::{Error, Json, Result, Timestamp, quran::CHAPTERS},
     domain::{
         db::{Read, Tx, schema::per_recitation_releases as editions, sql::among},
         staleness::{StaleReason, Track, mark_stale_unchecked},
@@ -86,7 +86,7 @@ impl NewTimestamps<'_> {
         let mut chapters = chapters.unwrap_or_default();
         chapters.sort_unstable();
         chapters.dedup();
-        if chapters.iter().any(|chapter| !(1..=114).contains(chapter)) {
+        if chapters.iter().any(|chapter| !CHAPTERS.contains(chapter)) {
             return Err(Error::invalid(field, "names a chapter that does not exist. Use 1 to 114."));
         }
         Ok(chapters)

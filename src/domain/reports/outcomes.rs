@@ -16,22 +16,13 @@ use super::{
     verse::Verse,
 };
 use crate::{
-    base::{Error, Id, Result, text},
+    base::{Error, Id, Result, keys_of, text},
     domain::{
         capability::Capability,
         catalog::{self, Delivery},
         db::{Tx, schema::ts_reports, sql::among},
     },
 };
-
-const MOST_AT_ONCE: usize = 1000;
-
-pub(super) fn keys_of(ids: &[Id<Report>]) -> Result<Vec<i64>> {
-    if ids.len() > MOST_AT_ONCE {
-        return Err(Error::invalid("ids", format!("has more than {MOST_AT_ONCE} entries. Send them in parts.")));
-    }
-    ids.iter().map(Id::key).collect()
-}
 
 pub fn resolve_report(tx: &mut Tx, id: &Id<Report>, comment: Option<&str>) -> Result<Report> {
     tx.viewer().require(Capability::TimestampsResolveReport)?;

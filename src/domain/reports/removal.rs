@@ -3,9 +3,9 @@
 use diesel::prelude::*;
 use serde_json::json;
 
-use super::{Report, outcomes::keys_of};
+use super::Report;
 use crate::{
-    base::{Id, Result, text},
+    base::{Id, Result, keys_of, text},
     domain::{
         audit::Entry,
         db::{Tx, schema::ts_reports, sql::among},

@@ -4,7 +4,7 @@ use async_graphql::InputObject;
 use serde_json::json;
 
 use crate::{
-    base::{Error, Id, Result, text},
+    base::{Error, Id, Result, quran::CHAPTERS, text},
     domain::{
         audit::Entry,
         capability::Capability,
@@ -35,7 +35,7 @@ pub struct VoiceVerdictInput {
 pub fn confirm_voice(tx: &mut Tx, id: &Id<Delivery>, input: &VoiceVerdictInput) -> Result<Delivery> {
     tx.viewer().require(Capability::SegmentsConfirmBasmalaVoice)?;
     let delivery = get_delivery(tx, &id.key()?)?;
-    if !(1..=114).contains(&input.chapter) {
+    if !CHAPTERS.contains(&input.chapter) {
         return Err(Error::invalid("chapter", "is out of range. Use 1 to 114."));
     }
     let before = text::optional("before", input.before.as_deref(), text::NAME)?;

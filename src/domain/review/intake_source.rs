@@ -7,9 +7,8 @@ use serde::{Deserialize, Serialize};
 use url::Url;
 
 use super::problems::Problems;
-use crate::base::{Error, Result, Timestamp, stored_enum, text};
+use crate::base::{Error, Result, Timestamp, quran::CHAPTERS, stored_enum, text};
 
-const CHAPTERS: std::ops::RangeInclusive<i32> = 1..=114;
 const MOST_LINKS: usize = 500;
 const PLAYLIST_HOSTS: [&str; 5] = ["youtube.com", "youtu.be", "soundcloud.com", "archive.org", "drive.google.com"];
 

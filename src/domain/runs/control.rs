@@ -6,6 +6,7 @@ use serde_json::json;
 
 use super::{
     Run, RunFilter, RunStatus, get_run_unchecked,
+    prepare::SOURCE_MISSING,
     run::{RunQuery, matching},
     runs_of_unchecked,
 };
@@ -81,7 +82,7 @@ fn requeue(tx: &mut Tx, run: &mut Run) -> Result<()> {
 pub(in crate::domain) fn requeue_after_relink(tx: &mut Tx, item: &str) -> Result<()> {
     let theirs = media_runs::table.filter(media_runs::media_item_id.eq(item)).order(media_runs::seq.desc());
     match tx.one::<(String, Option<String>)>(theirs.select((media_runs::id, media_runs::error_code)))? {
-        Some((key, Some(code))) if code == "source_missing" => {
+        Some((key, Some(code))) if code == SOURCE_MISSING => {
             let mut run = get_run_unchecked(tx, &key)?;
             requeue(tx, &mut run)
         }

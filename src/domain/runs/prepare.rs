@@ -35,7 +35,7 @@ const BATCH_RUNS: usize = 100;
 const BATCH_BYTES: i64 = 16 << 20;
 /// Of speech at 32 kbit/s. Lengths are not known before decoding, and this keeps a batch from overshooting a limit.
 const FEWEST_BYTES_A_SECOND: f64 = 4000.0;
-const SOURCE_MISSING: &str = "source_missing";
+pub(super) const SOURCE_MISSING: &str = "source_missing";
 
 /// A run that is to be prepared, and where its recording is.
 #[derive(Clone, Queryable)]

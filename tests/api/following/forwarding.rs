@@ -138,7 +138,7 @@ async fn a_media_path_does_not_lead_to_another_of_the_writers_routes() {
 #[tokio::test]
 async fn a_write_that_never_left_is_unavailable_and_one_whose_answer_was_lost_is_not_durable() {
     let Pair { writer, relay, follower } = pair(TestApp::builder().flag("--push-timeout=1h")).await;
-    let release = hold_next_slot(&writer.bucket);
+    let release = writer.bucket.hold_next_slot();
     let (unanswered, ()) = tokio::join!(make_token(&follower), async {
         eventually("the writer has it", async || writer.bucket.script_is_done()).await;
         relay.cut();

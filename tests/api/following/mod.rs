@@ -115,10 +115,3 @@ fn migrate_as_a_newer_release(bucket: &FakeBucket, sql: &str) {
     encoder.finish().unwrap();
     bucket.store(&format!("{SLOTS}{slot:016x}-{slot:016x}.ltx"), object);
 }
-
-/// Holds the next slot back until the result is notified.
-fn hold_next_slot(bucket: &FakeBucket) -> Arc<tokio::sync::Notify> {
-    let release = Arc::default();
-    bucket.script(SLOTS, Fault::Hold(Arc::clone(&release)));
-    release
-}

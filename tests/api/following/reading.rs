@@ -43,7 +43,7 @@ async fn a_follower_shows_each_write_refuses_mutations_and_only_reads_the_bucket
 async fn a_write_is_shown_once_the_bucket_holds_it_and_not_before() {
     let writer = TestApp::builder().flag("--push-timeout=1h").start().await;
     let (follower, link) = follower_of(&writer).await;
-    let release = hold_next_slot(&writer.bucket);
+    let release = writer.bucket.hold_next_slot();
     let operator = writer.operator();
     tokio::join!(operator.add_reciter("held"), async {
         writer.until_it_shows(&["held"]).await;

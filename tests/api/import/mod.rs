@@ -22,13 +22,6 @@ struct Ran {
     err: String,
 }
 
-fn files_in(folder: &Path) -> Vec<PathBuf> {
-    let entries = fs::read_dir(folder).into_iter().flatten().map(|entry| entry.unwrap().path());
-    let mut files: Vec<_> = entries.flat_map(|path| if path.is_dir() { files_in(&path) } else { vec![path] }).collect();
-    files.sort();
-    files
-}
-
 impl Site {
     fn new() -> Self {
         let site = Self(TempDir::new().unwrap());

@@ -87,14 +87,6 @@ fn sha256(bytes: &[u8]) -> String {
     hex::encode(<sha2::Sha256 as sha2::Digest>::digest(bytes))
 }
 
-/// Every file beneath `directory`.
-fn files_in(directory: &std::path::Path) -> Vec<std::path::PathBuf> {
-    let entries = std::fs::read_dir(directory).into_iter().flatten().map(|entry| entry.unwrap().path());
-    let mut files: Vec<_> = entries.flat_map(|path| if path.is_dir() { files_in(&path) } else { vec![path] }).collect();
-    files.sort();
-    files
-}
-
 async fn upload(client: &Client, path: &str, body: impl Into<reqwest::Body>) -> (u16, Value) {
     let response = client.request(Method::PUT, &format!("/media/uploads/{path}")).body(body).send().await.unwrap();
     (response.status().as_u16(), response.json().await.unwrap())

@@ -176,8 +176,7 @@ async fn a_card_is_streamed_to_its_recipient_once_the_bucket_holds_it() {
         site.user("amina").await.subscribed("subscription { notificationAdded(afterSeq: 0) { title } }").await;
     live.assert_quiet().await;
 
-    let release = std::sync::Arc::<tokio::sync::Notify>::default();
-    site.bucket.script("db/log/0000/", Fault::Hold(release.clone()));
+    let release = site.bucket.hold_next_slot();
     let operator = site.operator.clone();
     let posting = tokio::spawn(async move { operator.ok(POST, flag("held")).await });
     eventually("the push is held", async || site.bucket.script_is_done()).await;

@@ -68,6 +68,13 @@ impl FakeBucket {
         self.gets_to_cut_off.lock().insert(key.into());
     }
 
+    /// Holds the next slot back until the result is notified.
+    pub fn hold_next_slot(&self) -> Arc<Notify> {
+        let release = Arc::new(Notify::new());
+        self.script("db/log/0000/", Fault::Hold(release.clone()));
+        release
+    }
+
     pub fn script_is_done(&self) -> bool {
         self.faults.lock().is_empty() && self.gets_to_cut_off.lock().is_empty()
     }

@@ -9,7 +9,10 @@ mod process;
 mod sqlite;
 mod tls;
 
-use std::time::Duration;
+use std::{
+    path::{Path, PathBuf},
+    time::Duration,
+};
 
 pub use app::{Builder, OPERATOR_TOKEN, TestApp};
 pub use bucket::{Contents, FakeBucket, Fault};
@@ -52,4 +55,12 @@ pub async fn eventually(what: &str, mut reached: impl AsyncFnMut() -> bool) {
 /// The text under `field` in each of a list's objects.
 pub fn texts(list: &Value, field: &str) -> Vec<String> {
     list.as_array().unwrap().iter().map(|item| item[field].as_str().unwrap().to_owned()).collect()
+}
+
+/// Every file beneath `folder`, in order.
+pub fn files_in(folder: &Path) -> Vec<PathBuf> {
+    let entries = std::fs::read_dir(folder).into_iter().flatten().map(|entry| entry.unwrap().path());
+    let mut files: Vec<_> = entries.flat_map(|path| if path.is_dir() { files_in(&path) } else { vec![path] }).collect();
+    files.sort();
+    files
 }

@@ -105,7 +105,7 @@ async fn queries_past_the_limit_are_shed() {
 async fn only_so_many_large_bodies_are_held() {
     let app = TestApp::builder().flag("--max-large-bodies=1").start().await;
     let large = |query: &str| app.operator().graphql(&format!("{query}{}", " ".repeat(100_000)), json!({}));
-    let release = super::hold_next_push(&app);
+    let release = app.bucket.hold_next_slot();
     let writing = tokio::spawn(outcome(large(&format!("mutation {{ {WRITE} }}"))));
     eventually("the push is held", async || app.bucket.script_is_done()).await;
     assert_eq!(outcome(large("{ dbSeq }")).await, "503 --max-large-bodies 1");

@@ -23,16 +23,9 @@ async fn sent(request: RequestBuilder) -> (u16, Value) {
     (response.status().as_u16(), response.json().await.unwrap())
 }
 
-/// Holds the next push until what this returns is notified.
-fn hold_next_push(app: &TestApp) -> std::sync::Arc<tokio::sync::Notify> {
-    let release = std::sync::Arc::default();
-    app.bucket.script("db/log/0000/", Fault::Hold(std::sync::Arc::clone(&release)));
-    release
-}
-
 /// Starts adding a reciter, and returns once that is committed here and held back from the bucket.
 async fn held_write(app: &TestApp, slug: &'static str) -> impl AsyncFnOnce() + use<> {
-    let release = hold_next_push(app);
+    let release = app.bucket.hold_next_slot();
     let operator = app.operator();
     let writing = tokio::spawn(async move { operator.add_reciter(slug).await });
     eventually("the push is held", async || app.bucket.script_is_done()).await;

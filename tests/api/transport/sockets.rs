@@ -1,7 +1,6 @@
 use futures_util::StreamExt;
 use tokio_tungstenite::tungstenite::Error;
 
-use super::hold_next_push;
 use crate::support::*;
 
 const ACTIVITY: &str = "subscription { activityAdded { seq } }";
@@ -135,7 +134,7 @@ async fn shutdown_answers_a_mutation_in_flight_and_then_closes_the_socket() {
     let mut idle = app.anonymous().subscribed(ACTIVITY).await;
     let mut writing = app.operator().socket().await;
     idle.assert_quiet().await;
-    let release = hold_next_push(&app);
+    let release = app.bucket.hold_next_slot();
     let bucket = app.bucket.clone();
     let client = async {
         let answer = writing.call(json!({ "query": ADD_RECITER, "variables": reciter_input("husary") })).await;

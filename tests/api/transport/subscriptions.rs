@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use super::{held_write, hold_next_push};
+use super::held_write;
 use crate::support::*;
 
 async fn log_seq(app: &TestApp) -> Value {
@@ -32,7 +32,7 @@ async fn a_row_is_sent_once_it_is_durable_and_not_before() {
 async fn an_event_carries_no_value_that_the_bucket_does_not_hold() {
     let app = TestApp::start().await;
     let id = app.operator().add_reciter("husary").await;
-    let release = hold_next_push(&app);
+    let release = app.bucket.hold_next_slot();
     let rename = r#"mutation($id: ID!) { reciterUpdate(id: $id, patch: { nameEn: "Unconfirmed" }) { __typename } }"#;
     let renaming = tokio::spawn(app.operator().graphql(rename, json!({ "id": id })).send());
     eventually("the push is held", async || app.bucket.script_is_done()).await;
