@@ -274,6 +274,7 @@ async fn nor_is_a_root_on_another_file_system_when_the_data_directory_is_new_too
     let volume = tempfile::tempdir_in("/dev/shm").unwrap();
     let app = in_bucket().flag(&format!("--media-root={}", volume.path().display())).start().await;
     upload(&app.operator(), &format!("{FIRST}/1.wav"), wav(1)).await;
+    app.prepared().await;
     let mount_point = tempfile::tempdir().unwrap();
     let app = app.another().flag(&format!("--media-root={}", mount_point.path().display())).start().await;
     assert_eq!(why_not(&app, "libraryRestore").await, "ROOT_UNAVAILABLE");

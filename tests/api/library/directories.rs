@@ -56,6 +56,7 @@ async fn names_give_verses_and_a_lease_carries_them() {
         app.put_media(&format!("a/{name}.wav"), wav(1));
     }
     app.scan().await;
+    app.prepared().await;
     let link =
         format!(r#"mediaDirectoryLink(path: "a", deliveryId: {id}) {{ links {{ path chapter verse }} unrecognised }}"#);
     let links = json!([
@@ -72,7 +73,6 @@ async fn names_give_verses_and_a_lease_carries_them() {
     assert_eq!(why_not(&app, &by_hand(8)).await, "INVALID");
     assert_eq!(act(&app, &format!("{} {{ mediaItem {{ verse }} }}", by_hand(7))).await["mediaItem"]["verse"], 7);
 
-    app.prepared().await;
     let lease = act(&app, "runLease(filter: { chapter: 3 }) { lease { chapter verse fileName } }").await;
     assert_eq!(lease["lease"], json!({ "chapter": 3, "verse": 7, "fileName": "007.wav" }));
 }

@@ -211,7 +211,8 @@ impl TestApp {
         self.db().read().await.unwrap().db_seq()
     }
 
-    /// The one error of a request that must leave no trace: no commit and no slot.
+    /// The one error of a request that must leave no trace: no commit and no slot. Preparing a run commits too, so
+    /// wait for [`Self::prepared`] first, or start with `--prepare-jobs=0`.
     pub async fn refused(&self, client: &Client, query: &str, variables: Value) -> Value {
         let before = (self.db_seq().await, self.bucket.keys("db/log/0000/"));
         let error = client.send(query, variables).await.error();
