@@ -32,7 +32,7 @@ impl Digest {
 
 /// Makes a [`Digest`] of bytes that arrive in chunks.
 #[derive(Default)]
-pub struct Hasher {
+pub(super) struct Hasher {
     state: Sha256,
     size: u64,
 }
@@ -41,10 +41,6 @@ impl Hasher {
     pub fn update(&mut self, chunk: &[u8]) {
         self.state.update(chunk);
         self.size += chunk.len() as u64;
-    }
-
-    pub fn size(&self) -> u64 {
-        self.size
     }
 
     pub fn finish(self) -> Digest {

@@ -4,8 +4,10 @@ mod clock;
 mod digest;
 pub mod engine;
 mod error;
+mod hashing_writer;
 mod id;
 mod metrics;
+mod off_worker;
 mod page;
 mod page_cache;
 #[cfg(test)]
@@ -20,10 +22,12 @@ pub mod text;
 mod timestamp;
 
 pub use clock::Clock;
-pub use digest::{Digest, Hasher, sha256_hex};
+pub use digest::{Digest, sha256_hex};
 pub use error::{Code, Error, Refusal, Result, WRITER_ONLY};
+pub use hashing_writer::HashingWriter;
 pub use id::{Entity, Id, ensure_few_enough, keys_of, split_id};
 pub use metrics::Metrics;
+pub use off_worker::OffWorker;
 pub use page::{Page, PageRequest};
 pub use page_cache::release_cached_pages;
 pub use random::Random;

@@ -5,10 +5,13 @@
 
 use std::{io, ops::Range, path::Path};
 
-/// Starts writing out what is dirty in `range`, and frees what is clean. It is only advice, so a failure is ignored.
-pub async fn release_cached_pages(path: &Path, range: Range<u64>) {
+use tokio::task::JoinHandle;
+
+/// Starts writing out what is dirty in `range`, and frees what is clean. It is only advice, so a failure is ignored,
+/// and nobody has to wait for it.
+pub fn release_cached_pages(path: &Path, range: Range<u64>) -> JoinHandle<()> {
     let path = path.to_owned();
-    tokio::task::spawn_blocking(move || advise(&path, range)).await.ok();
+    tokio::task::spawn_blocking(move || drop(advise(&path, range)))
 }
 
 #[cfg(target_os = "linux")]

@@ -9,7 +9,7 @@ use bytes::Bytes;
 use tempfile::{NamedTempFile, TempPath};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 
-use crate::base::Digest;
+use crate::base::{Digest, OffWorker};
 
 const MOST_IN_MEMORY: u64 = 1 << 20;
 const BUFFER: usize = 256 << 10;
@@ -20,21 +20,27 @@ pub enum Blob {
     Memory(Bytes),
     /// Deleted with its last clone.
     File {
-        path: Arc<TempPath>,
+        path: Arc<OffWorker<TempPath>>,
         size: u64,
     },
 }
 
 impl Blob {
+    /// It asks the disk for the size, so it blocks.
     pub fn from_file(path: TempPath) -> io::Result<Self> {
-        Ok(Self::File { size: path.metadata()?.len(), path: Arc::new(path) })
+        let size = path.metadata()?.len();
+        Ok(Self::of_size(path, size))
+    }
+
+    fn of_size(path: TempPath, size: u64) -> Self {
+        Self::File { path: Arc::new(OffWorker::new(path)), size }
     }
 
     /// A file that stays its owner's, who must keep it unchanged for as long as this lives.
     pub fn borrowing(path: &Path, size: u64) -> io::Result<Self> {
         let mut path = TempPath::try_from_path(path)?;
         path.disable_cleanup(true);
-        Ok(Self::File { path: Arc::new(path), size })
+        Ok(Self::of_size(path, size))
     }
 
     pub(super) async fn receive(mut body: impl AsyncRead + Unpin, scratch: &Path) -> io::Result<Self> {
@@ -46,9 +52,9 @@ impl Blob {
         let (file, path) = tokio::task::spawn_blocking(|| NamedTempFile::new_in(scratch)).await??.into_parts();
         let mut file = tokio::io::BufWriter::with_capacity(BUFFER, tokio::fs::File::from_std(file));
         file.write_all(&start).await?;
-        tokio::io::copy_buf(&mut tokio::io::BufReader::with_capacity(BUFFER, body), &mut file).await?;
+        let rest = tokio::io::copy_buf(&mut tokio::io::BufReader::with_capacity(BUFFER, body), &mut file).await?;
         file.flush().await?;
-        Self::from_file(path)
+        Ok(Self::of_size(path, start.len() as u64 + rest))
     }
 
     pub fn size(&self) -> u64 {
@@ -61,7 +67,7 @@ impl Blob {
     pub fn reader(&self) -> io::Result<Box<dyn BufRead + Send>> {
         Ok(match self {
             Self::Memory(bytes) => Box::new(Cursor::new(bytes.clone())),
-            Self::File { path, .. } => Box::new(BufReader::with_capacity(BUFFER, File::open(&**path)?)),
+            Self::File { path, .. } => Box::new(BufReader::with_capacity(BUFFER, File::open(&***path)?)),
         })
     }
 
@@ -69,7 +75,7 @@ impl Blob {
     pub fn into_file(self, scratch: &Path) -> io::Result<TempPath> {
         let shared = match self {
             Self::File { path, size } => match Arc::try_unwrap(path) {
-                Ok(path) => return Ok(path),
+                Ok(path) => return Ok(path.into_inner()),
                 Err(path) => Self::File { path, size },
             },
             memory => memory,

@@ -11,10 +11,9 @@ use std::{
 
 use async_trait::async_trait;
 use reqwest::{Response, StatusCode, header::LOCATION, redirect::Policy};
-use tokio::io::{AsyncWrite, AsyncWriteExt};
 use url::{Host, Url};
 
-use crate::base::{Digest, Error, Hasher, Result};
+use crate::base::{Digest, Error, HashingWriter, Result};
 
 const LONGEST_URL: usize = 2048;
 const MOST_BYTES: u64 = 5 << 30;
@@ -105,8 +104,8 @@ impl Downloader {
         Self { resolver, private_hosts, most_bytes: MOST_BYTES }
     }
 
-    /// Streams the file into `out` and flushes it. Dropping the future stops the download.
-    pub async fn fetch(&self, url: &Url, out: &mut (impl AsyncWrite + Unpin)) -> Result<Digest, DownloadError> {
+    /// Streams the file into `out`. Dropping the future stops the download.
+    pub async fn fetch(&self, url: &Url, out: HashingWriter) -> Result<Digest, DownloadError> {
         let download = async { self.save(self.follow(url.clone()).await?, out).await };
         tokio::time::timeout(LONGEST_DOWNLOAD, download).await.map_err(|_| DownloadError::TooSlow)?
     }
@@ -162,21 +161,18 @@ impl Downloader {
         Ok(addresses.into_iter().map(|address| SocketAddr::new(address, port)).collect())
     }
 
-    async fn save(&self, mut body: Response, out: &mut (impl AsyncWrite + Unpin)) -> Result<Digest, DownloadError> {
+    async fn save(&self, mut body: Response, mut out: HashingWriter) -> Result<Digest, DownloadError> {
         let within_cap =
             |bytes| if bytes > self.most_bytes { Err(DownloadError::TooLarge(self.most_bytes)) } else { Ok(()) };
         within_cap(body.content_length().unwrap_or(0))?;
-        let mut hasher = Hasher::default();
         while let Some(chunk) = body.chunk().await.map_err(|_| DownloadError::Interrupted)? {
-            hasher.update(&chunk);
-            within_cap(hasher.size())?;
-            out.write_all(&chunk).await?;
+            within_cap(out.size() + chunk.len() as u64)?;
+            out = out.write(chunk).await?;
         }
-        out.flush().await?;
-        if hasher.size() == 0 {
+        if out.size() == 0 {
             return Err(DownloadError::Empty);
         }
-        Ok(hasher.finish())
+        Ok(out.finish().await?)
     }
 }
 
@@ -215,7 +211,7 @@ mod tests {
     use std::sync::atomic::{AtomicUsize, Ordering};
 
     use tokio::{
-        io::{AsyncBufReadExt, BufReader},
+        io::{AsyncBufReadExt, AsyncWriteExt, BufReader},
         net::TcpListener,
     };
 
@@ -252,8 +248,9 @@ mod tests {
         let downloader =
             Downloader { most_bytes: 5, ..Downloader::new(Arc::new(Loopback), vec!["Allowed.test".into()]) };
         let url = check_url("url", &format!("http://allowed.test:{port}/a.mp3?key=secret")).unwrap();
-        let mut bytes = Vec::new();
-        downloader.fetch(&url, &mut bytes).await.map(|downloaded| (downloaded, bytes))
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let digest = downloader.fetch(&url, HashingWriter::new(file.reopen().unwrap())).await?;
+        Ok((digest, std::fs::read(file.path()).unwrap()))
     }
 
     #[test]

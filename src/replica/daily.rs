@@ -4,7 +4,7 @@ use anyhow::Result;
 use jiff::civil::Date;
 
 use super::{log::Log, shadow::Shadow, tenure::Tenure};
-use crate::bucket::{Blob, Condition, Entry};
+use crate::bucket::{Condition, Entry};
 
 const PREFIX: &str = "db/inspector-";
 const DAYS_KEPT: i64 = 30;
@@ -26,9 +26,9 @@ pub async fn list(log: &Log) -> Result<Vec<(Date, Entry)>> {
 pub async fn write(tenure: &Tenure, shadow: &Shadow, today: Date) -> Result<()> {
     let log = &tenure.log;
     if log.bucket.peek(&key(today), 1).await?.is_none() {
-        let (copy, head) = shadow.copy().await?;
+        let (copy, head) = shadow.copy_as_blob().await?;
         tenure.ensure_same_log().await?;
-        log.put(&key(today), Blob::from_file(copy)?, Condition::IfAbsent).await?;
+        log.put(&key(today), copy, Condition::IfAbsent).await?;
         tracing::info!(day = %today, db_seq = head.db_seq, "wrote the daily copy");
     }
     Ok(())

@@ -162,7 +162,7 @@ impl Follower {
     async fn apply(&mut self, object: Blob) -> Result<()> {
         let state = self.state.take().context("the follower has no state")?;
         let before = state.image.head();
-        let cookie = state.image.schema_cookie()?;
+        let cookie = state.image.schema_cookie();
         let examined = object.clone();
         let (pages, state) = blocking(move || Ok((state.image.pages_in(&examined), state))).await?;
         let pages = match pages {
@@ -175,7 +175,7 @@ impl Follower {
 
         let state = state.apply(object).await?;
         self.note_writer(&state, state.image.header().is_some_and(|header| header.fence));
-        let is_whole = state.image.was_replaced() || state.image.schema_cookie()? != cookie;
+        let is_whole = state.image.was_replaced() || state.image.schema_cookie() != cookie;
         self.adopt(state, if is_whole { Change::Whole } else { Change::Pages(pages.into_iter().collect()) });
         Ok(())
     }

@@ -3,6 +3,7 @@
 use std::{
     fs::File,
     io::{self, BufReader, BufWriter, Read},
+    ops::Range,
     os::unix::fs::FileExt,
     path::Path,
 };
@@ -14,9 +15,10 @@ use super::{
     LOCK_PAGE, PAGE_SIZE,
     ltx::{self, Encoder, Header},
 };
-use crate::bucket::Blob;
+use crate::{base::OffWorker, bucket::Blob};
 
-const SCHEMA_COOKIE_OFFSET: u64 = 40;
+/// Where the schema cookie is, in the first page.
+const SCHEMA_COOKIE: Range<usize> = 40..44;
 
 /// A point in the log, and all that is needed to write the slot after it.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -52,7 +54,7 @@ pub enum ApplyError {
 }
 
 pub struct Image {
-    file: NamedTempFile,
+    file: OffWorker<NamedTempFile>,
     /// A second file that is kept the same, so that a start has nothing left to copy once it has fenced.
     twin: Option<NamedTempFile>,
     head: Head,
@@ -60,12 +62,13 @@ pub struct Image {
     header: Option<Header>,
     /// How many pages that object had.
     pages_applied: u32,
+    schema_cookie: [u8; 4],
 }
 
 impl Image {
     pub fn empty(scratch: &Path) -> io::Result<Self> {
-        let file = NamedTempFile::new_in(scratch)?;
-        Ok(Self { file, twin: None, head: Head::default(), header: None, pages_applied: 0 })
+        let file = OffWorker::new(NamedTempFile::new_in(scratch)?);
+        Ok(Self { file, twin: None, head: Head::default(), header: None, pages_applied: 0, schema_cookie: [0; 4] })
     }
 
     pub fn head(&self) -> Head {
@@ -101,20 +104,21 @@ impl Image {
     }
 
     /// SQLite changes this number whenever it changes the schema.
-    pub fn schema_cookie(&self) -> io::Result<[u8; 4]> {
-        let mut cookie = [0; 4];
-        self.file.as_file().read_exact_at(&mut cookie, SCHEMA_COOKIE_OFFSET)?;
-        Ok(cookie)
+    pub fn schema_cookie(&self) -> [u8; 4] {
+        self.schema_cookie
     }
 
     /// Applies a snapshot to an empty image, or else the next slot. A failure consumes the image,
     /// which may be half written.
     pub fn apply(mut self, slot: u64, object: &Blob) -> Result<Self, ApplyError> {
-        let files = || [&self.file].into_iter().chain(&self.twin).map(NamedTempFile::as_file);
+        let files = || [&*self.file].into_iter().chain(&self.twin).map(NamedTempFile::as_file);
         let mut disk_failure = None;
         let mut pages_applied = 0;
         let decoded = ltx::decode(object.reader()?, |number, page| {
             pages_applied += 1;
+            if number == 1 {
+                self.schema_cookie.copy_from_slice(&page[SCHEMA_COOKIE]);
+            }
             let offset = u64::from(number - 1) * PAGE_SIZE as u64;
             files().try_for_each(|file| file.write_all_at(page, offset)).map_err(|cause| {
                 let kind = cause.kind();
@@ -149,7 +153,7 @@ impl Image {
 
     /// Fills the empty file `twin`, which from then on gets every object too.
     pub fn add_twin(&mut self, mut twin: NamedTempFile) -> io::Result<()> {
-        io::copy(&mut File::open(&self.file)?, twin.as_file_mut())?;
+        io::copy(&mut File::open(self.path())?, twin.as_file_mut())?;
         self.twin = Some(twin);
         Ok(())
     }
@@ -165,12 +169,12 @@ impl Image {
     }
 
     pub fn into_file(self) -> TempPath {
-        self.file.into_temp_path()
+        self.file.into_inner().into_temp_path()
     }
 
     pub fn copy(&self, folder: &Path) -> io::Result<TempPath> {
         let mut copy = NamedTempFile::new_in(folder)?;
-        io::copy(&mut File::open(&self.file)?, copy.as_file_mut())?;
+        io::copy(&mut File::open(self.path())?, copy.as_file_mut())?;
         Ok(copy.into_temp_path())
     }
 }

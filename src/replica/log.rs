@@ -195,8 +195,13 @@ impl Log {
     pub(super) async fn admit(&self, source: Option<&Path>, stamp: Stamp) -> Result<(TempPath, u64)> {
         let files = self.files.clone();
         let source = source.map(Path::to_owned);
-        let admitted = NamedTempFile::new_in(&self.scratch)?.into_temp_path();
-        blocking(move || files.admit(source.as_deref(), &admitted, &stamp).map(|db_seq| (admitted, db_seq))).await
+        let scratch = self.scratch.clone();
+        blocking(move || {
+            let admitted = NamedTempFile::new_in(scratch)?.into_temp_path();
+            let db_seq = files.admit(source.as_deref(), &admitted, &stamp)?;
+            Ok((admitted, db_seq))
+        })
+        .await
     }
 
     /// The highest slot that is listed, or `slot` if none is higher.
@@ -299,9 +304,6 @@ impl Log {
 }
 
 async fn same_bytes(a: &Blob, b: &Blob) -> Result<bool> {
-    if let (Blob::Memory(a), Blob::Memory(b)) = (a, b) {
-        return Ok(a == b);
-    }
     let a = a.clone();
     let b = b.clone();
     blocking(move || Ok(a.size() == b.size() && a.digest()? == b.digest()?)).await

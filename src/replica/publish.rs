@@ -137,7 +137,10 @@ async fn fence_above_everything(log: &Log, settings: &ReplicaSettings) -> Result
 async fn finish(log: &Log, fence: Fence, mut mirror: Mirror, state: Restored) -> u64 {
     let head = state.image.head();
     let tenure = Tenure::new(log.clone(), fence, state.snapshot, head);
-    let refresh = async { mirror.refresh(&tenure, Blob::from_file(state.image.into_file())?, head).await };
+    let refresh = async {
+        let file = blocking(move || Ok(Blob::from_file(state.image.into_file())?)).await?;
+        mirror.refresh(&tenure, file, head).await
+    };
     if let Err(cause) = refresh.await {
         tracing::warn!("the mirror will be refreshed at the next start: {cause:#}");
     }

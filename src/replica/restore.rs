@@ -189,8 +189,8 @@ impl Restored {
     pub async fn at_snapshot(log: &Log, slot: u64) -> Result<Self> {
         let key = snapshot_key(slot);
         let object = log.fetch(&key).await?.ok_or_else(|| Damage::missing(key.clone(), None))?;
-        let empty = Image::empty(&log.scratch)?;
-        let image = blocking(move || apply(empty, key, slot, &object)).await?;
+        let scratch = log.scratch.clone();
+        let image = blocking(move || apply(Image::empty(&scratch)?, key, slot, &object)).await?;
         Ok(Self { snapshot: image.head(), image, slot_bytes: 0 })
     }
 

@@ -32,12 +32,18 @@ pub fn holds_data(path: &Path) -> bool {
     [path, &wal::beside(path, "-wal")].iter().any(|file| file.metadata().is_ok_and(|file| file.len() > 0))
 }
 
+/// [`holds_data`], for an async task.
+pub async fn check_holds_data(path: &Path) -> Result<bool> {
+    let path = path.to_owned();
+    blocking(move || Ok(holds_data(&path))).await
+}
+
 /// Writes snapshot 1 from the first of: the mirror, the `local` file, a new database.
 pub async fn seed_if_empty(log: &Log, local: &Path) -> Result<()> {
     if seed_from_mirror(log).await? {
         return Ok(());
     }
-    if holds_data(local) {
+    if check_holds_data(local).await? {
         seed(log, Some(local), None).await.with_context(|| format!("{} cannot be used", local.display()))?;
     } else {
         refuse_legacy_stores(log).await?;

@@ -43,6 +43,12 @@ impl Shadow {
         replied.await.context("the server has stopped")?
     }
 
+    /// [`Self::copy`], ready to be put in the bucket.
+    pub async fn copy_as_blob(&self) -> Result<(Blob, Head)> {
+        let (copy, head) = self.copy().await?;
+        blocking(move || Ok((Blob::from_file(copy)?, head))).await
+    }
+
     /// The file itself, for a server that goes on as a follower. `None` if it would have to be rebuilt.
     pub async fn hand_over(self) -> Option<Restored> {
         let (reply, replied) = oneshot::channel();

@@ -6,7 +6,7 @@ use std::io::Read;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::log::Log;
+use super::{blocking, log::Log};
 use crate::{
     base::Timestamp,
     bucket::{Condition, ETag, Put},
@@ -31,7 +31,7 @@ impl Sidecar {
         let Some((blob, etag)) = log.fetch_version(SIDECAR_KEY).await? else {
             return Ok(Default::default());
         };
-        let found = serde_json::from_reader(blob.reader()?.take(4096)).ok();
+        let found = blocking(move || Ok(serde_json::from_reader(blob.reader()?.take(4096)).ok())).await?;
         Ok((found.filter(Self::can_be_counted_from).unwrap_or_default(), Some(etag)))
     }
 

@@ -13,7 +13,6 @@ use super::{
     Chore, Replica, Status, UPKEEP_RETRY_AFTER, UPKEEP_TICK, daily, image::Head, mirror::Mirror, prune,
     running::SnapshotRequest, shadow::Shadow, snapshots::Snapshots,
 };
-use crate::bucket::Blob;
 
 const LAST_RETRY_AFTER: Duration = Duration::from_millis(1100);
 
@@ -83,8 +82,8 @@ async fn refresh_mirror(replica: &Replica, shadow: &Shadow, mirror: &mut Mirror)
     let tried_seq = replica.status().durable_seq;
     let began = Instant::now();
     let refresh = async {
-        let (copy, head) = shadow.copy().await?;
-        mirror.refresh(&replica.tenure, Blob::from_file(copy)?, head).await
+        let (copy, head) = shadow.copy_as_blob().await?;
+        mirror.refresh(&replica.tenure, copy, head).await
     };
     let outcome: Result<()> = refresh.await;
     replica.status.send_modify(|status| {

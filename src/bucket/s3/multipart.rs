@@ -12,8 +12,6 @@ use aws_sdk_s3::{
     types::{CompletedMultipartUpload, CompletedPart},
 };
 
-use futures_util::{StreamExt, TryStreamExt};
-
 use super::{S3Bucket, headers, stream};
 use crate::{
     base::{Random, release_cached_pages},
@@ -21,7 +19,6 @@ use crate::{
 };
 
 pub const PART_SIZE: u64 = 64 << 20;
-const PARTS_AT_ONCE: usize = 3;
 
 impl S3Bucket {
     pub(super) async fn put_large(&self, key: &str, file: &Path, size: u64, condition: &Condition) -> Result<Put> {
@@ -68,22 +65,21 @@ impl S3Bucket {
         let upload =
             begun.map_err(|error| self.failure(key, error))?.upload_id.context("the store gave no upload id")?;
         let outcome = async {
-            let upload = &upload;
-            let send_part = |(number, offset): (i32, u64)| async move {
+            let mut parts = Vec::new();
+            // One at a time. Several would fill the link or the store, and the database's pushes would queue there.
+            for (number, offset) in (1..).zip((0..size).step_by(PART_SIZE as usize)) {
                 let end = size.min(offset + PART_SIZE);
                 let body = stream(file).offset(offset).length(Length::Exact(end - offset)).build().await?;
-                let request = self.uploader.upload_part().bucket(&self.name).key(self.path(key)).upload_id(upload);
+                let request = self.uploader.upload_part().bucket(&self.name).key(self.path(key)).upload_id(&upload);
                 let part = request.part_number(number).body(body).send().await;
                 let etag = part.map_err(|error| self.failure(key, error))?.e_tag;
-                release_cached_pages(file, offset..end).await;
-                anyhow::Ok(CompletedPart::builder().part_number(number).set_e_tag(etag).build())
-            };
-            let offsets = futures_util::stream::iter((1..).zip((0..size).step_by(PART_SIZE as usize)));
-            let parts = offsets.map(send_part).buffered(PARTS_AT_ONCE).try_collect().await?;
+                release_cached_pages(file, offset..end);
+                parts.push(CompletedPart::builder().part_number(number).set_e_tag(etag).build());
+            }
             let parts = CompletedMultipartUpload::builder().set_parts(Some(parts));
             let (if_none_match, if_match) = headers(condition);
             let request = self.uploader.complete_multipart_upload().bucket(&self.name).key(self.path(key));
-            let request = request.upload_id(upload).multipart_upload(parts.build());
+            let request = request.upload_id(&upload).multipart_upload(parts.build());
             let reply = request.set_if_none_match(if_none_match).set_if_match(if_match).send().await;
             self.verdict(key, reply.map(|reply| reply.e_tag))
         }

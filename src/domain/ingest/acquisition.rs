@@ -82,7 +82,7 @@ impl Submission {
     /// Publishes `staged`, unless a file is there from an attempt whose row was lost: then that one
     /// stays, and its digest is returned. The caller holds [`Library`]'s `acquiring` lock.
     pub fn publish(&self, disk: &Disk, staged: Receiving) -> io::Result<Option<Digest>> {
-        let staged = staged.into_staged(disk)?;
+        let staged = staged.into_staged(disk);
         match disk.open_recording(&self.landed()) {
             Ok(earlier) => Digest::of(earlier, &|| false).map(Some),
             Err(cause) if is_absent(&cause) => disk.publish(staged, &self.path).map(|()| None),

@@ -126,10 +126,10 @@ async fn given_up(library: &Library, run: &str) -> Result<()> {
 async fn fetch(library: &Library, downloader: &Downloader, url: &str) -> Result<(Receiving, Digest), Setback> {
     let url = check_url("url", url).map_err(|refusal| Setback::Failed(Failure::new("url_refused", refusal.message)))?;
     let staged = library.on_disk(|_, disk| Ok(disk.stage(INCOMING).map(Receiving::new))).await?.map_err(unwritable)?;
-    let mut file = staged.writer().map_err(unwritable)?;
-    match downloader.fetch(&url, &mut file).await {
+    let out = staged.writer().map_err(unwritable)?;
+    match downloader.fetch(&url, out).await {
         Ok(digest) => {
-            file.sync_all().await.map_err(unwritable)?;
+            staged.sync().await.map_err(unwritable)?;
             Ok((staged, digest))
         }
         Err(cause) => {
@@ -159,10 +159,7 @@ async fn land(
     let publish = move |_: &Library, disk: &Disk| {
         let earlier = match &place.current_path {
             None => submission.publish(disk, staged),
-            Some(at) => staged
-                .into_staged(disk)
-                .and_then(|file| disk.publish_fetched(file, at.location(), &place.key))
-                .map(|()| None),
+            Some(at) => disk.publish_fetched(staged.into_staged(disk), at.location(), &place.key).map(|()| None),
         };
         earlier.map_err(Error::internal)
     };

@@ -1,12 +1,11 @@
-//! Takes a recording from a stream, holding no more of it in memory than one buffer.
+//! Takes a recording from a stream, holding no more of it in memory than a few megabytes.
 
 use bytes::Bytes;
 use futures_util::{Stream, StreamExt};
-use tokio::io::{AsyncWriteExt, BufWriter};
 
 use super::acquisition::{Submission, id_taken};
 use crate::{
-    base::{Digest, Error, Hasher, Id, Result},
+    base::{Digest, Error, Id, Result},
     domain::{
         access::{self, Caller},
         db::Tx,
@@ -21,7 +20,6 @@ use crate::{
     },
 };
 
-const BUFFER: usize = 1 << 20;
 /// Each time that this much has come, it is sent on to the disk.
 const WRITE_OUT_STEP: u64 = 16 << 20;
 
@@ -67,21 +65,21 @@ async fn receive(
     staged: &Receiving,
     mut body: impl Stream<Item = Result<Bytes>> + Unpin,
 ) -> Result<Digest> {
-    let file = staged.writer().map_err(unwritable)?;
-    let mut out = BufWriter::with_capacity(BUFFER, file);
-    let mut hasher = Hasher::default();
+    let mut out = staged.writer().map_err(unwritable)?;
     let mut written_out = 0;
+    let mut writing_out = None;
     while let Some(chunk) = body.next().await.transpose()? {
-        hasher.update(&chunk);
-        within_cap(library, hasher.size())?;
-        out.write_all(&chunk).await.map_err(unwritable)?;
-        if hasher.size() - written_out >= WRITE_OUT_STEP {
-            written_out = hasher.size();
-            staged.write_out(written_out).await;
+        within_cap(library, out.size() + chunk.len() as u64)?;
+        out = out.write(chunk).await.map_err(unwritable)?;
+        if out.size() - written_out >= WRITE_OUT_STEP {
+            written_out = out.size();
+            // Waiting for the step before keeps a slow disk from collecting threads.
+            if let Some(earlier) = writing_out.replace(staged.write_out(written_out)) {
+                earlier.await.ok();
+            }
         }
     }
-    out.flush().await.map_err(unwritable)?;
-    Ok(hasher.finish())
+    out.finish().await.map_err(unwritable)
 }
 
 async fn land(
@@ -151,8 +149,7 @@ async fn secure(
     digest: &Digest,
 ) -> Result<Option<Stored>> {
     library.read(|read| submission.replay(read, |item| item.sha256.as_ref() == Some(&digest.sha256))).await?;
-    let file = staged.writer().map_err(unwritable)?;
-    let (synced, stored) = tokio::join!(file.sync_all(), bucket::store(library, staged, digest));
+    let (synced, stored) = tokio::join!(staged.sync(), bucket::store(library, staged, digest));
     synced.map_err(unwritable).and(stored)
 }
 

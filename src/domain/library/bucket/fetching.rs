@@ -4,12 +4,13 @@ use std::io::Write;
 
 use async_graphql::SimpleObject;
 use diesel::prelude::*;
-use futures_util::{StreamExt, stream};
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use futures_util::{StreamExt, TryStreamExt, stream};
+use tokio::io::AsyncReadExt;
+use tokio_util::io::ReaderStream;
 
 use super::{bucket_down, objects::stored_object};
 use crate::{
-    base::{Code, Error, Hasher, Result},
+    base::{Code, Error, Result},
     domain::{
         access::Caller,
         db::schema::media_items,
@@ -39,18 +40,14 @@ pub async fn fetch(library: &Library, sha256: &str) -> Result<Receiving> {
     let object = library.read(|read| stored_object(read, sha256)).await?.ok_or_else(|| lost("absent"))?;
     let staged = library.on_disk(|_, disk| disk.stage(INCOMING).map(Receiving::new).map_err(unwritable)).await?;
     let found = library.replica.log().bucket.get(&object.key).await.map_err(bucket_down)?;
-    let mut body = found.ok_or_else(|| lost("absent"))?.body.take(object.size_bytes.0.unsigned_abs() + 1);
-    let mut file = staged.writer().map_err(unwritable)?;
-    let mut hasher = Hasher::default();
-    let mut chunk = Vec::with_capacity(CHUNK);
-    while (&mut body).take(CHUNK as u64).read_to_end(&mut chunk).await.map_err(bucket_down)? > 0 {
+    let body = found.ok_or_else(|| lost("absent"))?.body.take(object.size_bytes.0.unsigned_abs() + 1);
+    let mut chunks = ReaderStream::with_capacity(body, CHUNK);
+    let mut out = staged.writer().map_err(unwritable)?;
+    while let Some(chunk) = chunks.try_next().await.map_err(bucket_down)? {
         library.ensure_running()?;
-        hasher.update(&chunk);
-        file.write_all(&chunk).await.map_err(unwritable)?;
-        chunk.clear();
+        out = out.write(chunk).await.map_err(unwritable)?;
     }
-    file.flush().await.map_err(unwritable)?;
-    if hasher.finish().sha256 != sha256 {
+    if out.finish().await.map_err(unwritable)?.sha256 != sha256 {
         staged.discard().await;
         return Err(lost("damaged"));
     }
@@ -79,10 +76,7 @@ pub async fn fetch_if_absent(library: &Library, key: &str) -> Result<bool> {
     let publish = move |_: &Library, disk: &Disk| {
         // The sidecar first, since a recording that lies there without one is taken to have none.
         restore_sidecar(disk, &item, &at).map_err(unwritable)?;
-        staged
-            .into_staged(disk)
-            .and_then(|file| disk.publish_fetched(file, at.location(), &item.key))
-            .map_err(unwritable)
+        disk.publish_fetched(staged.into_staged(disk), at.location(), &item.key).map_err(unwritable)
     };
     library.on_disk(publish).await?;
     library.cache_grew.notify_one();

@@ -4,11 +4,12 @@ use std::path::Path;
 
 use anyhow::Result;
 use diesel::{dsl::sql, prelude::*, sql_types::Bool};
-use tokio::io::AsyncReadExt;
+use futures_util::TryStreamExt;
+use tokio_util::io::ReaderStream;
 
 use super::objects::ObjectState;
 use crate::{
-    base::Hasher,
+    base::HashingWriter,
     bucket::Bucket,
     domain::db::{
         SqliteFiles,
@@ -51,13 +52,13 @@ impl ExpectedRecording {
     /// Reads the whole object, and says what is wrong with it, if anything.
     pub async fn fault_in(&self, bucket: &dyn Bucket) -> Result<Option<String>> {
         let Some(key) = &self.key else { return Ok(Some("no object is noted for it".into())) };
-        let Some(mut object) = bucket.get(key).await? else { return Ok(Some(format!("{key} is absent"))) };
-        let mut hasher = Hasher::default();
-        let mut chunk = Vec::with_capacity(CHUNK);
-        while (&mut object.body).take(CHUNK as u64).read_to_end(&mut chunk).await? > 0 {
-            hasher.update(&chunk);
-            chunk.clear();
+        let Some(object) = bucket.get(key).await? else { return Ok(Some(format!("{key} is absent"))) };
+        let mut chunks = ReaderStream::with_capacity(object.body, CHUNK);
+        let mut out = HashingWriter::new(std::io::sink());
+        while let Some(chunk) = chunks.try_next().await? {
+            out = out.write(chunk).await?;
         }
-        Ok((hasher.finish().sha256 != self.sha256).then(|| format!("{key} has other bytes than its hash says")))
+        let is_intact = out.finish().await?.sha256 == self.sha256;
+        Ok((!is_intact).then(|| format!("{key} has other bytes than its hash says")))
     }
 }

@@ -3,10 +3,11 @@
 use std::{fs::File, io, path::PathBuf};
 
 use cap_std::fs::{Dir, OpenOptions};
+use tokio::task::JoinHandle;
 
 use super::{Disk, sync_directory};
 use crate::{
-    base::{Random, release_cached_pages},
+    base::{HashingWriter, OffWorker, Random, release_cached_pages},
     bucket::Blob,
     domain::library::paths::{ARTIFACTS, INCOMING, RootPath},
 };
@@ -29,52 +30,44 @@ impl Drop for Staged {
 }
 
 /// A [`Staged`] file that an async task holds. Its removal never runs on that task's thread.
-pub struct Receiving(Option<Staged>);
+pub struct Receiving(OffWorker<Staged>);
 
 impl Receiving {
     pub fn new(staged: Staged) -> Self {
-        Self(Some(staged))
+        Self(OffWorker::new(staged))
     }
 
-    pub fn writer(&self) -> io::Result<tokio::fs::File> {
-        let staged = self.0.as_ref().ok_or(io::ErrorKind::NotFound)?;
-        Ok(tokio::fs::File::from_std(staged.file.try_clone()?))
+    pub fn writer(&self) -> io::Result<HashingWriter> {
+        self.0.file.try_clone().map(HashingWriter::new)
+    }
+
+    pub async fn sync(&self) -> io::Result<()> {
+        tokio::fs::File::from_std(self.0.file.try_clone()?).sync_all().await
     }
 
     /// Starts writing the first `size` bytes to the disk, and frees the memory of those that are there already.
-    pub async fn write_out(&self, size: u64) {
-        if let Some(staged) = &self.0 {
-            release_cached_pages(&staged.full_path, 0..size).await;
-        }
+    pub fn write_out(&self, size: u64) -> JoinHandle<()> {
+        release_cached_pages(&self.0.full_path, 0..size)
     }
 
     /// It must not outlive this, and nothing may be written meanwhile.
     pub fn as_blob(&self, size: u64) -> io::Result<Blob> {
-        Blob::borrowing(&self.0.as_ref().ok_or(io::ErrorKind::NotFound)?.full_path, size)
+        Blob::borrowing(&self.0.full_path, size)
     }
 
     /// The [`Disk`] shows that the caller may block.
-    pub fn into_staged(mut self, _: &Disk) -> io::Result<Staged> {
-        Ok(self.0.take().ok_or(io::ErrorKind::NotFound)?)
+    pub fn into_staged(self, _: &Disk) -> Staged {
+        self.0.into_inner()
     }
 
     /// For reading it once, from its start. The disk has the space back when the handle is dropped.
     pub fn into_unnamed_file(self, disk: &Disk) -> io::Result<File> {
-        disk.open(&self.into_staged(disk)?.path)
+        disk.open(&self.into_staged(disk).path)
     }
 
     /// Unlike dropping it, this waits until the file has gone.
-    pub async fn discard(mut self) {
-        let staged = self.0.take();
-        tokio::task::spawn_blocking(move || drop(staged)).await.ok();
-    }
-}
-
-impl Drop for Receiving {
-    fn drop(&mut self) {
-        if let (Some(staged), Ok(runtime)) = (self.0.take(), tokio::runtime::Handle::try_current()) {
-            runtime.spawn_blocking(move || drop(staged));
-        }
+    pub async fn discard(self) {
+        self.0.discard().await;
     }
 }
 
