@@ -11,8 +11,8 @@ pub(super) struct FoldedNames(OnceLock<Vec<String>>);
 
 pub(super) enum NameSearch {
     Everyone,
-    /// A name must hold these in this order, with anything or nothing between them.
-    Words(Vec<String>),
+    /// A name must hold the words of one of these spellings in order, with anything or nothing between them.
+    Spellings(Vec<Vec<String>>),
     /// A search for nothing but hyphens or apostrophes, which therefore count.
     Separators(String),
 }
@@ -23,20 +23,40 @@ impl NameSearch {
             return Ok(Self::Everyone);
         };
         let words: Vec<_> = search.split_whitespace().map(name_form).filter(|word| !word.is_empty()).collect();
-        Ok(if words.is_empty() { Self::Separators(search_form(&search)) } else { Self::Words(words) })
+        if words.is_empty() {
+            return Ok(Self::Separators(search_form(&search)));
+        }
+        let undoubled = words.iter().map(|word| undouble(word)).collect();
+        Ok(Self::Spellings(one_or_both(words, undoubled)))
     }
 
     /// `folded` must be this reciter's.
     pub fn finds(&self, reciter: &Reciter, folded: &FoldedNames) -> bool {
         match self {
             Self::Everyone => true,
-            Self::Words(words) => {
-                let names = folded.0.get_or_init(|| reciter.names().map(name_form).collect());
-                names.iter().any(|name| holds_in_order(name, words))
+            Self::Spellings(spellings) => {
+                let names = folded.0.get_or_init(|| reciter.names().flat_map(spellings_of).collect());
+                names.iter().any(|name| spellings.iter().any(|words| holds_in_order(name, words)))
             }
             Self::Separators(separators) => reciter.names().any(|name| search_form(name).contains(separators)),
         }
     }
+}
+
+fn spellings_of(name: &str) -> Vec<String> {
+    let folded = name_form(name);
+    let undoubled = undouble(&folded);
+    one_or_both(folded, undoubled)
+}
+
+/// People write one waw or two in داود, and a hamza's seat makes a second in رؤوف. The same goes for yeh. The spelling
+/// as it was is searched too, since the two letters may belong to two words.
+fn undouble(folded: &str) -> String {
+    folded.replace("وو", "و").replace("يي", "ي")
+}
+
+fn one_or_both<T: PartialEq>(first: T, second: T) -> Vec<T> {
+    if first == second { vec![first] } else { vec![first, second] }
 }
 
 fn holds_in_order(name: &str, words: &[String]) -> bool {

@@ -42,6 +42,26 @@ async fn intake_warnings(client: &Client, names: &str) -> Value {
 }
 
 #[tokio::test]
+async fn one_waw_or_yeh_finds_two_and_two_find_one() {
+    let site = Site::start().await;
+    add_named(&site, ("rauf", "Abdul Rauf Dawud", "عبد الرؤوف داود")).await;
+    add_named(&site, ("wail", "Abu Wail Yahya", "أبو وائل يحيى")).await;
+    let searches = [
+        ("عبد الرءوف", "rauf"),
+        ("الرؤف داوود", "rauf"),
+        ("وائل يحي", "wail"),
+        ("يحيي", "wail"),
+        ("أبو وائل", "wail"),
+        ("أبووائل", "wail"),
+    ];
+    let query = "query($search: String) { reciters(filter: { search: $search }) { nodes { slug } } }";
+    for (search, expected) in searches {
+        let found = site.anonymous().ok(query, json!({ "search": search })).await;
+        assert_eq!(texts(&found["reciters"]["nodes"], "slug"), [expected], "{search}");
+    }
+}
+
+#[tokio::test]
 async fn a_search_ignores_what_does_not_tell_names_apart() {
     let site = site().await;
     let searches = [
