@@ -45,3 +45,24 @@ async fn a_directory_gets_one_file_for_each_result_with_its_own_times() {
         std::fs::read_to_string(app.path("out/010.srt")).unwrap().starts_with("1\n00:00:00,000 --> 00:00:00,100\n")
     );
 }
+
+#[tokio::test]
+async fn a_delivery_that_takes_several_requests_is_exported_whole_and_in_order() {
+    let app = TestApp::start().await;
+    app.folder("a").await;
+    let id = delivery(&app, "husary", "BY_SURAH").await;
+    let chapters = Vec::from_iter((1..=51).map(|chapter: u8| chapter.to_string()));
+    for chapter in &chapters {
+        app.put_media(&format!("a/{chapter}.wav"), wav(1));
+    }
+    app.scan().await;
+    act(&app, &format!(r#"mediaDirectoryLink(path: "a", deliveryId: {id}) {{ __typename }}"#)).await;
+    app.prepared().await;
+    for _ in &chapters {
+        app.operator().work("text").await;
+    }
+
+    let (code, output) = run(&app, &["media", "export", "husary", "--format=csv"]).await;
+    let exported = Vec::from_iter(output.lines().skip(1).map(|line| line.split(',').next().unwrap().to_owned()));
+    assert_eq!((code, exported), (0, chapters));
+}

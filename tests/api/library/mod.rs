@@ -7,6 +7,7 @@ mod collecting;
 mod commands;
 mod config;
 pub mod crashes;
+mod decoder_choice;
 mod directories;
 mod disks;
 mod export;

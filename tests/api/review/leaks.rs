@@ -194,6 +194,8 @@ async fn walk(viewer: &Client, queries: &[String]) -> Vec<String> {
             codes.all(|code| ["FORBIDDEN", "UNAUTHENTICATED", "NOT_FOUND", "INVALID"].contains(&code)),
             "{query:.80}: {reply:?}"
         );
+        let is_named_by_an_error = reply.body["errors"].to_string().contains("secret");
+        assert!(!is_named_by_an_error || query.contains("secret"), "{query:.80}: {reply:?}");
         answers.push(reply.body["data"].to_string());
     }
     answers
@@ -206,9 +208,9 @@ async fn check(seed: u64) {
     let operator = &site.operator;
     let amina = site.user("amina").await;
     let bilal = site.maintainer("bilal").await;
-    let worker =
-        site.token(json!({ "name": "worker", "scope": "WORKER", "userId": site.user_id("bilal").await })).await;
-    let viewers = [site.anonymous(), amina.clone(), bilal, worker];
+    let bilal_id = site.user_id("bilal").await;
+    let scoped = async |scope| site.token(json!({ "name": "scoped", "scope": scope, "userId": bilal_id })).await;
+    let viewers = [site.anonymous(), amina.clone(), bilal, scoped("WORKER").await, scoped("READ_ONLY").await];
 
     let open = site.reviewed_by(&amina, "husary_cdn", Stage::Published).await;
     file_report(operator, &open, "PHONEMES", "A confidential remark").await;

@@ -61,6 +61,19 @@ async fn an_endpoint_may_have_a_path_however_it_is_given() {
 }
 
 #[tokio::test]
+async fn a_store_that_takes_one_write_a_second_to_a_key_stops_no_start_and_no_takeover() {
+    let store = Store::start().await;
+    store.contents.lock().throttles_writes = true;
+    let disks = [(); 2].map(|()| TempDir::new().unwrap());
+    let first = Process::serve(&mut with_keys(disks[0].path(), &store.url())).await;
+    first.operator().add_reciter("husary").await;
+    let second = Process::serve(&mut with_keys(disks[1].path(), &store.url())).await;
+    second.operator().add_reciter("minshawi").await;
+    assert_eq!(second.operator().reciter_slugs().await, ["husary", "minshawi"]);
+    assert!(store.contents.lock().throttled_count > 0, "no write came soon enough to be throttled");
+}
+
+#[tokio::test]
 async fn a_store_that_ignores_conditions_on_parts_never_has_an_object_overwritten() {
     let store = Store::start().await;
     store.contents.lock().ignores_multipart_conditions = true;

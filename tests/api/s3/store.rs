@@ -4,6 +4,7 @@ use std::{
     collections::{BTreeMap, HashMap},
     net::SocketAddr,
     sync::Arc,
+    time::{Duration, Instant},
 };
 
 use axum::{
@@ -24,6 +25,10 @@ pub struct Contents {
     /// The key of each upload in parts that was stored.
     pub completed: Vec<String>,
     pub ignores_multipart_conditions: bool,
+    /// Answers 429 to a second write to a key within a second, as R2 does by its documentation.
+    pub throttles_writes: bool,
+    pub throttled_count: usize,
+    written_at: HashMap<String, Instant>,
     parts: HashMap<String, Vec<u8>>,
     versions: u64,
 }
@@ -78,6 +83,9 @@ async fn object(
     body: Bytes,
 ) -> Response {
     let mut contents = contents.lock();
+    if method == Method::PUT && contents.throttle(&key) {
+        return refusal(StatusCode::TOO_MANY_REQUESTS, "TooManyRequests");
+    }
     let stored = contents.objects.get(&key).cloned();
     let etag = stored.as_ref().map(|(_, etag)| etag.as_bytes());
     let holds = headers.get("if-match").is_none_or(|wanted| Some(wanted.as_bytes()) == etag)
@@ -113,8 +121,17 @@ async fn object(
 }
 
 impl Contents {
+    /// Returns whether a write to `key` comes too soon.
+    fn throttle(&mut self, key: &str) -> bool {
+        let is_recent = self.written_at.get(key).is_some_and(|at| at.elapsed() < Duration::from_secs(1));
+        let is_throttled = self.throttles_writes && is_recent;
+        self.throttled_count += usize::from(is_throttled);
+        is_throttled
+    }
+
     pub fn store(&mut self, key: String, bytes: Bytes) -> String {
         self.versions += 1;
+        self.written_at.insert(key.clone(), Instant::now());
         let etag = format!("\"{}\"", self.versions);
         self.objects.insert(key, (bytes, etag.clone()));
         etag
