@@ -27,7 +27,7 @@ impl NameSearch {
             return Ok(Self::Separators(search_form(&search)));
         }
         let undoubled = words.iter().map(|word| undouble(word)).collect();
-        Ok(Self::Spellings(one_or_both(words, undoubled)))
+        Ok(Self::Spellings(distinct(vec![words, undoubled])))
     }
 
     /// `folded` must be this reciter's.
@@ -45,8 +45,9 @@ impl NameSearch {
 
 fn spellings_of(name: &str) -> Vec<String> {
     let folded = name_form(name);
-    let undoubled = undouble(&folded);
-    one_or_both(folded, undoubled)
+    let within_words = name.split_whitespace().map(|word| undouble(&name_form(word))).collect();
+    let across_words = undouble(&folded);
+    distinct(vec![folded, within_words, across_words])
 }
 
 /// People write one waw or two in داود, and a hamza's seat makes a second in رؤوف. The same goes for yeh. The spelling
@@ -55,8 +56,9 @@ fn undouble(folded: &str) -> String {
     folded.replace("وو", "و").replace("يي", "ي")
 }
 
-fn one_or_both<T: PartialEq>(first: T, second: T) -> Vec<T> {
-    if first == second { vec![first] } else { vec![first, second] }
+fn distinct<T: PartialEq>(mut spellings: Vec<T>) -> Vec<T> {
+    spellings.dedup();
+    spellings
 }
 
 fn holds_in_order(name: &str, words: &[String]) -> bool {

@@ -45,12 +45,15 @@ async fn intake_warnings(client: &Client, names: &str) -> Value {
 async fn one_waw_or_yeh_finds_two_and_two_find_one() {
     let site = Site::start().await;
     add_named(&site, ("rauf", "Abdul Rauf Dawud", "عبد الرؤوف داود")).await;
-    add_named(&site, ("wail", "Abu Wail Yahya", "أبو وائل يحيى")).await;
+    add_named(&site, ("wail", "Abu Wail Yahya", "أبو وائل داوود")).await;
+    add_named(&site, ("din", "Muhyi al-Din", "محيي الدين")).await;
+    add_named(&site, ("sunna", "Muhyi al-Sunna", "محي السنة")).await;
     let searches = [
         ("عبد الرءوف", "rauf"),
         ("الرؤف داوود", "rauf"),
-        ("وائل يحي", "wail"),
-        ("يحيي", "wail"),
+        ("محيالدين", "din"),
+        ("محيي السنة", "sunna"),
+        ("أبو وائل داود", "wail"),
         ("أبو وائل", "wail"),
         ("أبووائل", "wail"),
     ];
