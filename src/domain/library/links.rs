@@ -150,9 +150,11 @@ fn read_name(path: &RootPath, directory: &RootPath, delivery: &Delivery) -> Opti
     let mut passage = file_names::passage(stem)?;
     // Some collections by verse have a directory for each chapter, as in `002/045.mp3`.
     let parent = path.parent();
+    // The directory that is being linked may have another number in its name, such as a bit rate.
+    let may_name_chapter = parent != *directory || parent.name().chars().all(char::is_numeric);
     if delivery.audio_category == AudioCategory::ByAyah
         && passage.verse.is_none()
-        && parent != *directory
+        && may_name_chapter
         && let Some(above) = file_names::passage(parent.name())
     {
         passage = Passage { chapter: above.chapter, verse: Some(passage.chapter) };

@@ -65,6 +65,8 @@ async fn names_give_verses_and_a_lease_carries_them() {
         { "path": "a/003/007.wav", "chapter": 3, "verse": 7 },
     ]);
     assert_eq!(act(&app, &link).await, json!({ "links": links, "unrecognised": ["a/001008.wav"] }));
+    let one_chapter = act(&app, &link.replace(r#""a""#, r#""a/003""#)).await;
+    assert_eq!(one_chapter["links"], json!([links[2]]));
     let missing = app.node(&id, "Delivery", "mediaCoverage { missing }").await["mediaCoverage"]["missing"].take();
     assert_eq!((missing.as_array().unwrap().len(), &missing[7]), (6233, &json!("2:1")));
 
