@@ -9,7 +9,7 @@ use async_graphql::{InputObject, SimpleObject};
 use serde::{Deserialize, Serialize};
 use unicode_general_category::{GeneralCategory::*, get_general_category};
 
-use super::typed::check_text;
+use super::text_input::check_text;
 use crate::base::{Error, Random, Result, text::excerpt};
 
 /// Stored with each result. It changes whenever the same rules could give another text.
@@ -55,7 +55,7 @@ pub struct RuleInput {
     /// The literal text to find, of up to 256 characters.
     #[graphql(name = "match")]
     pub find: String,
-    /// The text to put in its place, of up to 512 characters.
+    /// The text to put in its place, of up to 512 characters. It may not be blank.
     pub replace: String,
     /// Whether letter case must agree.
     #[graphql(default = true)]
@@ -202,7 +202,8 @@ impl<'a> Corrector<'a> {
         Self { candidates }
     }
 
-    pub fn correct(&self, raw: &str) -> Corrected {
+    /// `None` if it would take more than `most_replacements`.
+    pub fn correct(&self, raw: &str, most_replacements: usize) -> Option<Corrected> {
         let letters = Letters::of(raw);
         let longest = 4 * letters.exact.len() + 200;
         let mut text = Vec::new();
@@ -211,6 +212,9 @@ impl<'a> Corrector<'a> {
         while let Some((start, Candidate { rule, find })) = self.next_match(&letters, done)
             && text.len() <= longest
         {
+            if trace.len() == most_replacements {
+                return None;
+            }
             text.extend(&letters.exact[done..start]);
             let span_start = text.len() as u32;
             text.extend(rule.replace.chars());
@@ -224,9 +228,9 @@ impl<'a> Corrector<'a> {
         }
         text.extend(&letters.exact[done..]);
         if text.len() > longest {
-            return Corrected { text: raw.to_owned(), trace: Vec::new(), overflowed: true };
+            return Some(Corrected { text: raw.to_owned(), trace: Vec::new(), overflowed: true });
         }
-        Corrected { text: text.into_iter().collect(), trace, overflowed: false }
+        Some(Corrected { text: text.into_iter().collect(), trace, overflowed: false })
     }
 
     /// The earliest match at or after `from`: the longest there, and of those the first in the list.
@@ -251,7 +255,7 @@ mod tests {
     }
 
     fn corrected(rules: &[Rule], text: &str) -> String {
-        Corrector::new(rules).correct(text).text
+        Corrector::new(rules).correct(text, usize::MAX).unwrap().text
     }
 
     fn refusal(rules: &[Rule]) -> String {
@@ -276,7 +280,7 @@ mod tests {
     #[test]
     fn spans_count_code_points_of_the_corrected_text() {
         let rules = [Rule { case_sensitive: false, ..rule("bismi llah", "بسم الله") }];
-        let trace = Corrector::new(&rules).correct("İ 😀 Bismi LLAH, bismi llah").trace;
+        let trace = Corrector::new(&rules).correct("İ 😀 Bismi LLAH, bismi llah", 2).unwrap().trace;
         let found: Vec<_> = trace.iter().map(|step| (step.from.as_str(), step.span)).collect();
         assert_eq!(found, [("Bismi LLAH", [4, 12]), ("bismi llah", [14, 22])]);
     }
@@ -285,7 +289,7 @@ mod tests {
     fn text_that_would_grow_too_much_is_left_and_flagged() {
         assert_eq!(corrected(&[rule("a", &"b".repeat(204))], "a").len(), 204);
         let left = Corrected { text: "a".into(), trace: Vec::new(), overflowed: true };
-        assert_eq!(Corrector::new(&[rule("a", &"b".repeat(205))]).correct("a"), left);
+        assert_eq!(Corrector::new(&[rule("a", &"b".repeat(205))]).correct("a", 1), Some(left));
     }
 
     #[test]

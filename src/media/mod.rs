@@ -7,6 +7,6 @@ pub mod file_names;
 mod formats;
 pub mod packs;
 pub mod sidecar;
-mod typed;
+mod text_input;
 
-pub use typed::ascii_digits;
+pub use text_input::ascii_digits;

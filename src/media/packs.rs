@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     corrections::{Rule, check_rules},
-    typed::{self, Expanded},
+    text_input::{self, ExpansionLimits},
 };
 use crate::base::{Error, Result, text::excerpt};
 
@@ -52,12 +52,13 @@ impl Pack {
         if manifest.len() > MOST_BYTES {
             return Err(format!("is larger than {MOST_BYTES} bytes. Shorten it."));
         }
-        let mut keys = typed::mapping(manifest, Expanded { nodes: 100_000, bytes: MOST_BYTES })?;
+        let mut keys = text_input::mapping(manifest, ExpansionLimits { nodes: 100_000, bytes: MOST_BYTES })?;
         keys.retain(|_, value| !value.is_null());
         let mut pack: Self = serde_path_to_error::deserialize(serde_json::Value::Object(keys))
             .map_err(|cause| format!("does not fit: {cause}."))?;
         pack.name = pack.name.trim().to_owned();
-        typed::check_text(&pack.name, LONGEST_NAME, &[]).map_err(|problem| format!("has a `name` that {problem}"))?;
+        text_input::check_text(&pack.name, LONGEST_NAME, &[])
+            .map_err(|problem| format!("has a `name` that {problem}"))?;
         check_rules("corrections", &pack.corrections).map_err(|cause| format!("does not fit: {cause}"))?;
         Ok(pack)
     }

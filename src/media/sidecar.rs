@@ -11,7 +11,7 @@ use serde_json::{Map, Value};
 use super::{
     ascii_digits,
     formats::is_media_suffix,
-    typed::{self, Expanded, check_text},
+    text_input::{self, ExpansionLimits, check_text},
 };
 
 /// The largest sidecar. Read one byte more, so that [`parse`] can tell when a file is over.
@@ -89,7 +89,8 @@ pub fn parse(bytes: &[u8]) -> Result<Sidecar, SidecarError> {
     if bytes.len() > MOST_BYTES {
         return Err(SidecarError(format!("is larger than {MOST_BYTES} bytes. Shorten it.")));
     }
-    let mut keys = Keys(typed::mapping(bytes, Expanded { nodes: 10_000, bytes: 256 << 10 }).map_err(SidecarError)?);
+    let mut keys =
+        Keys(text_input::mapping(bytes, ExpansionLimits { nodes: 10_000, bytes: 256 << 10 }).map_err(SidecarError)?);
     let sidecar = Sidecar {
         title: keys.take("title", |value| text(value, 300, &[]))?,
         speakers: keys.take("speakers", speakers)?.unwrap_or_default(),

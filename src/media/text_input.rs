@@ -7,13 +7,13 @@ use unicode_general_category::{GeneralCategory, get_general_category};
 const DEPTH: usize = 32;
 
 /// How large a document may be once its aliases are expanded.
-pub struct Expanded {
+pub struct ExpansionLimits {
     pub nodes: usize,
     pub bytes: usize,
 }
 
 /// Reads a YAML mapping. The error completes a sentence about the file, and quotes none of its values.
-pub fn mapping(bytes: &[u8], most: Expanded) -> Result<Map<String, Value>, String> {
+pub fn mapping(bytes: &[u8], most: ExpansionLimits) -> Result<Map<String, Value>, String> {
     let text = str::from_utf8(bytes).ok().filter(|text| !text.contains('\0'));
     let text = text.ok_or("is not UTF-8 text. Save it as UTF-8.")?;
     let options = serde_saphyr::options! {

@@ -23,6 +23,9 @@ use crate::{
     media::corrections::{CORRECTOR_VERSION, Corrector, Replacement},
 };
 
+/// Each one is kept in a trace, at many times the size of its text. The whole Quran has under 80,000 words.
+const MOST_REPLACEMENTS: usize = 500_000;
+
 /// A worker's answer.
 #[derive(Serialize, InputObject)]
 #[graphql(name = "RunResultInput")]
@@ -108,13 +111,12 @@ pub async fn correct_result(
     let correct = move || {
         check_segments(&input.segments, &run)?;
         let digest = sha256_hex(serde_json::to_string(&input)?);
-        let corrector = Corrector::new(&rules);
-        let mut segments = Vec::new();
+        let mut sent = Vec::new();
         for part in parts {
-            let sent: Vec<SegmentInput> = serde_json::from_str(&part)?;
-            segments.extend(sent.into_iter().map(|segment| corrected(segment, &corrector)));
+            sent.append(&mut serde_json::from_str(&part)?);
         }
-        segments.extend(input.segments.into_iter().map(|segment| corrected(segment, &corrector)));
+        sent.extend(input.segments);
+        let segments = corrected(sent, &Corrector::new(&rules), MOST_REPLACEMENTS)?;
         Ok(RunResult {
             run_id: run.key,
             worker_name: text::required("workerName", &input.worker_name, text::NAME)?,
@@ -128,13 +130,25 @@ pub async fn correct_result(
     tokio::task::spawn_blocking(correct).await.map_err(Error::internal)?
 }
 
-fn corrected(segment: SegmentInput, corrector: &Corrector) -> Segment {
-    let SegmentInput { start, end, text: raw_text, data } = segment;
-    let (text, trace, overflowed) = match raw_text.as_deref().map(|raw| corrector.correct(raw)) {
-        Some(corrected) => (Some(corrected.text), corrected.trace, corrected.overflowed),
-        None => (None, Vec::new(), false),
+fn corrected(sent: Vec<SegmentInput>, corrector: &Corrector, most_replacements: usize) -> Result<Vec<Segment>> {
+    let too_many = || {
+        let problem =
+            format!("would need more than {most_replacements} corrections. Rerun the item with narrower rules.");
+        Error::invalid("segments", problem)
     };
-    Segment { start, end, raw_text, text, trace, overflowed, data }
+    let mut replacements_left = most_replacements;
+    let correct = |SegmentInput { start, end, text: raw_text, data }| {
+        let (text, trace, overflowed) = match &raw_text {
+            Some(raw) => {
+                let corrected = corrector.correct(raw, replacements_left).ok_or_else(too_many)?;
+                (Some(corrected.text), corrected.trace, corrected.overflowed)
+            }
+            None => (None, Vec::new(), false),
+        };
+        replacements_left -= trace.len();
+        Ok(Segment { start, end, raw_text, text, trace, overflowed, data })
+    };
+    sent.into_iter().map(correct).collect()
 }
 
 /// The same answer again changes nothing.
@@ -161,4 +175,13 @@ pub fn results_by_run(read: &mut Read, runs: &[String]) -> Result<HashMap<String
     let found: Vec<RunResult> =
         read.all(media_results::table.filter(among(media_results::run_id, runs)).select(RunResult::as_select()))?;
     Ok(found.into_iter().map(|result| (result.run_id.clone(), Arc::new(result))).collect())
+}
+
+#[test]
+fn the_segments_of_a_result_share_one_limit_on_replacements() {
+    let rules: Vec<_> = serde_json::from_str(r#"[{ "id": "r", "match": "a", "replace": "b" }]"#).unwrap();
+    let segment = |text: &str| SegmentInput { start: 0.0, end: 1.0, text: Some(text.into()), data: None };
+    let within = |limit| corrected(vec![segment("a a"), segment("c a")], &Corrector::new(&rules), limit);
+    assert_eq!(within(3).unwrap()[1].text.as_deref(), Some("c b"));
+    assert!(within(2).unwrap_err().message.contains("more than 2 corrections"));
 }

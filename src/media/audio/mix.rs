@@ -2,7 +2,7 @@
 
 /// 60 dB below full scale.
 const QUIETEST_SOUND: f32 = 0.001;
-/// Unrelated channels keep one part in their number of the energy, so only opposed ones fall below this share.
+/// The mean of n unrelated channels keeps 1/n of the energy, so with under 20 only opposed ones fall below this share.
 const LEAST_ENERGY_KEPT: f64 = 0.05;
 
 #[derive(Default)]

@@ -56,8 +56,8 @@ struct Converter {
     waiting: Vec<f32>,
     block: Vec<f32>,
     delay_left: usize,
-    taken: u64,
-    given: u64,
+    frames_in: u64,
+    frames_out: u64,
 }
 
 impl Converter {
@@ -68,26 +68,27 @@ impl Converter {
             .ok_or_else(|| PrepareError::unsupported(format_args!("audio sampled at {rate} Hz")))?;
         let block = vec![0.0; resampler.output_frames_max()];
         let delay_left = resampler.output_delay();
-        Ok(Self { rate, resampler, waiting: Vec::new(), block, delay_left, taken: 0, given: 0 })
+        Ok(Self { rate, resampler, waiting: Vec::new(), block, delay_left, frames_in: 0, frames_out: 0 })
     }
 
     fn push(&mut self, samples: &[f32], wav: &mut WavWriter<impl Write + Seek>) -> Result<()> {
-        self.taken += samples.len() as u64;
+        self.frames_in += samples.len() as u64;
         self.waiting.extend_from_slice(samples);
         self.convert_whole_blocks(wav)
     }
 
     fn drain(mut self, wav: &mut WavWriter<impl Write + Seek>) -> Result<()> {
-        while self.owed() > 0 {
+        while self.frames_due() > 0 {
             self.waiting.resize(self.resampler.input_frames_next(), 0.0);
             self.convert_whole_blocks(wav)?;
         }
         Ok(())
     }
 
-    fn owed(&self) -> usize {
+    /// How many more frames must be written for the output to last as long as the input so far.
+    fn frames_due(&self) -> usize {
         let rate = u64::from(self.rate);
-        ((self.taken * u64::from(SAMPLE_RATE) + rate / 2) / rate - self.given) as usize
+        ((self.frames_in * u64::from(SAMPLE_RATE) + rate / 2) / rate - self.frames_out) as usize
     }
 
     fn convert_whole_blocks(&mut self, wav: &mut WavWriter<impl Write + Seek>) -> Result<()> {
@@ -100,10 +101,10 @@ impl Converter {
             let (_, made) =
                 self.resampler.process_into_buffer(&input, &mut output, None).map_err(PrepareError::unwritable)?;
             let early = self.delay_left.min(made);
-            let count = (made - early).min(self.owed());
+            let count = (made - early).min(self.frames_due());
             write(wav, &self.block[early..early + count])?;
             self.delay_left -= early;
-            self.given += count as u64;
+            self.frames_out += count as u64;
         }
         self.waiting.drain(..whole);
         Ok(())

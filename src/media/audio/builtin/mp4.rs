@@ -36,10 +36,18 @@ pub fn tracks(file: &mut File) -> io::Result<Vec<Track>> {
     let whole = 0..file.metadata()?.len();
     let movie = descend(file, &whole, &[b"moov"])?;
     let tracks = children(file, &movie, b"trak")?;
-    Ok(tracks.iter().filter_map(|track| audio_track(file, &movie, track).ok().flatten()).collect())
+    let movie_ticks_per_second = after_dates(file, &movie, &[b"mvhd"])?.max(1);
+    let itunes_delay = itunes_delay(file, &movie).unwrap_or_default();
+    let read = |track| audio_track(file, track, movie_ticks_per_second, itunes_delay).ok().flatten();
+    Ok(tracks.iter().filter_map(read).collect())
 }
 
-fn audio_track(file: &mut File, movie: &Range<u64>, track: &Range<u64>) -> io::Result<Option<Track>> {
+fn audio_track(
+    file: &mut File,
+    track: &Range<u64>,
+    movie_ticks_per_second: u32,
+    itunes_delay: Option<u64>,
+) -> io::Result<Option<Track>> {
     let handler = descend(file, track, &[b"mdia", b"hdlr"])?;
     if &bytes(file, handler.start + 8)? != b"soun" {
         return Ok(None);
@@ -48,9 +56,8 @@ fn audio_track(file: &mut File, movie: &Range<u64>, track: &Range<u64>) -> io::R
     let codec_tag = bytes::<4>(file, descriptions.start + 12)?.escape_ascii().to_string();
     let id = after_dates(file, track, &[b"tkhd"])?;
     let ticks_per_second = after_dates(file, track, &[b"mdia", b"mdhd"])?.max(1);
-    let movie_ticks_per_second = after_dates(file, movie, &[b"mvhd"])?.max(1);
     let edits = edits(file, track).unwrap_or_default();
-    let stated_delay = if codec_tag == "mp4a" { itunes_delay(file, movie).unwrap_or_default() } else { None };
+    let stated_delay = itunes_delay.filter(|_| codec_tag == "mp4a");
     let lead_in = stated_delay.or(edits.first().map(|edit| edit.start)).unwrap_or(0);
     let played = edits.first().map(|edit| edit.length).filter(|length| *length > 0);
     Ok(Some(Track {
