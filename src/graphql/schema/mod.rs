@@ -46,7 +46,7 @@ pub struct Query(
     backup::BackupQuery,
 );
 
-/// Each field is one transaction, and the response leaves once the bucket holds them all.
+/// Each field is one transaction, or several if it works on files. The response leaves once the bucket holds them all.
 /// A refused field is null, has an entry in `errors` with `extensions.code`, and changes nothing.
 /// An entry with `extensions.applied` is no refusal: the change was made, and part of its payload failed.
 #[derive(Default, MergedObject)]

@@ -37,12 +37,16 @@ async fn deliveries_of(ctx: &Context<'_>, reciter: &Reciter) -> Result<Arc<Vec<D
     Ok(batch(ctx, catalog::deliveries_by_reciter, reciter.slug.clone()).await?.unwrap_or_default())
 }
 
-async fn allows(ctx: &Context<'_>, delivery: &Delivery, event: Event) -> Result<bool> {
+async fn allows_event(ctx: &Context<'_>, delivery: &Delivery, event: Event) -> Result<bool> {
     let context = batch(ctx, review::contexts_by_delivery, delivery.slug.clone()).await?;
     Ok(context.is_some_and(|context| context.allows(event)))
 }
 
-async fn passes(ctx: &Context<'_>, delivery: &Delivery, rule: fn(&ReviewContext, &mut Read) -> bool) -> Result<bool> {
+async fn passes_rule(
+    ctx: &Context<'_>,
+    delivery: &Delivery,
+    rule: fn(&ReviewContext, &mut Read) -> bool,
+) -> Result<bool> {
     let context = batch(ctx, review::contexts_by_delivery, delivery.slug.clone()).await?;
     read(ctx, |read| Ok(context.is_some_and(|context| rule(&context, read)))).await
 }
@@ -255,57 +259,57 @@ impl Delivery {
 
     /// Whether deliveryRequest is open to the caller now.
     async fn viewer_can_request(&self, ctx: &Context<'_>) -> Result<bool> {
-        allows(ctx, self, Event::Requested).await
+        allows_event(ctx, self, Event::Requested).await
     }
 
     /// Whether deliveryReturnRequest is open to the caller now.
     async fn viewer_can_return_request(&self, ctx: &Context<'_>) -> Result<bool> {
-        allows(ctx, self, Event::RequestReturned).await
+        allows_event(ctx, self, Event::RequestReturned).await
     }
 
     /// Whether deliveryDiscardRequest is open to the caller now.
     async fn viewer_can_discard_request(&self, ctx: &Context<'_>) -> Result<bool> {
-        allows(ctx, self, Event::RequestDiscarded).await
+        allows_event(ctx, self, Event::RequestDiscarded).await
     }
 
     /// Whether deliveryCompleteAlignment is open to the caller now.
     async fn viewer_can_complete_alignment(&self, ctx: &Context<'_>) -> Result<bool> {
-        allows(ctx, self, Event::Aligned).await
+        allows_event(ctx, self, Event::Aligned).await
     }
 
     /// Whether deliveryClaim is open to the caller now.
     async fn viewer_can_claim(&self, ctx: &Context<'_>) -> Result<bool> {
-        allows(ctx, self, Event::Claimed).await
+        allows_event(ctx, self, Event::Claimed).await
     }
 
     /// Whether deliveryUnclaim is open to the caller now.
     async fn viewer_can_unclaim(&self, ctx: &Context<'_>) -> Result<bool> {
-        allows(ctx, self, Event::Unclaimed).await
+        allows_event(ctx, self, Event::Unclaimed).await
     }
 
     /// Whether deliveryMarkReady is open to the caller now.
     async fn viewer_can_mark_ready(&self, ctx: &Context<'_>) -> Result<bool> {
-        allows(ctx, self, Event::MarkedReady).await
+        allows_event(ctx, self, Event::MarkedReady).await
     }
 
     /// Whether a service could mark it ready for the caller now, with deliveryMarkReadyFor.
     async fn viewer_can_mark_ready_through_service(&self, ctx: &Context<'_>) -> Result<bool> {
-        passes(ctx, self, |context, _| context.vouched_for().allows(Event::MarkedReady)).await
+        passes_rule(ctx, self, |context, _| context.vouched_for().allows(Event::MarkedReady)).await
     }
 
     /// Whether deliveryUnmarkReady is open to the caller now.
     async fn viewer_can_unmark_ready(&self, ctx: &Context<'_>) -> Result<bool> {
-        allows(ctx, self, Event::UnmarkedReady).await
+        allows_event(ctx, self, Event::UnmarkedReady).await
     }
 
     /// Whether deliverySendBack is open to the caller now.
     async fn viewer_can_send_back(&self, ctx: &Context<'_>) -> Result<bool> {
-        allows(ctx, self, Event::SentBack).await
+        allows_event(ctx, self, Event::SentBack).await
     }
 
     /// Whether deliveryForceUnclaim is open to the caller now.
     async fn viewer_can_force_unclaim(&self, ctx: &Context<'_>) -> Result<bool> {
-        allows(ctx, self, Event::ForceUnclaimed).await
+        allows_event(ctx, self, Event::ForceUnclaimed).await
     }
 
     /// The recordings that are linked to it, by chapter and verse, without those that are in the trash, purged or
@@ -331,47 +335,47 @@ impl Delivery {
 
     /// Whether deliveryReassign is open to the caller now.
     async fn viewer_can_reassign(&self, ctx: &Context<'_>) -> Result<bool> {
-        allows(ctx, self, Event::Reassigned).await
+        allows_event(ctx, self, Event::Reassigned).await
     }
 
     /// Whether deliveryPublish is open to the caller now.
     async fn viewer_can_publish(&self, ctx: &Context<'_>) -> Result<bool> {
-        allows(ctx, self, Event::Published).await
+        allows_event(ctx, self, Event::Published).await
     }
 
     /// Whether deliveryUnpublish is open to the caller now.
     async fn viewer_can_unpublish(&self, ctx: &Context<'_>) -> Result<bool> {
-        allows(ctx, self, Event::Unpublished).await
+        allows_event(ctx, self, Event::Unpublished).await
     }
 
     /// Whether deliveryUnlock is open to the caller now.
     async fn viewer_can_unlock(&self, ctx: &Context<'_>) -> Result<bool> {
-        allows(ctx, self, Event::Unlocked).await
+        allows_event(ctx, self, Event::Unlocked).await
     }
 
     /// Whether deliveryDiscard is open to the caller now.
     async fn viewer_can_discard(&self, ctx: &Context<'_>) -> Result<bool> {
-        allows(ctx, self, Event::Discarded).await
+        allows_event(ctx, self, Event::Discarded).await
     }
 
     /// Whether deliveryDiscardContent is open to the caller now.
     async fn viewer_can_discard_content(&self, ctx: &Context<'_>) -> Result<bool> {
-        passes(ctx, self, |context, read| context.may_discard_content(read).is_ok()).await
+        passes_rule(ctx, self, |context, read| context.may_discard_content(read).is_ok()).await
     }
 
     /// Whether deliverySetQuality is open to the caller now, to give it a rating.
     async fn viewer_can_set_quality(&self, ctx: &Context<'_>) -> Result<bool> {
-        passes(ctx, self, |context, read| context.may_set_quality(read).is_ok()).await
+        passes_rule(ctx, self, |context, read| context.may_set_quality(read).is_ok()).await
     }
 
     /// Whether deliverySetQuality is open to the caller now, to clear its rating.
     async fn viewer_can_clear_quality(&self, ctx: &Context<'_>) -> Result<bool> {
-        passes(ctx, self, |context, read| context.may_clear_quality(read).is_ok()).await
+        passes_rule(ctx, self, |context, read| context.may_clear_quality(read).is_ok()).await
     }
 
     /// Whether deliveryUndiscard is open to the caller now.
     async fn viewer_can_undiscard(&self, ctx: &Context<'_>) -> Result<bool> {
-        allows(ctx, self, Event::Undiscarded).await
+        allows_event(ctx, self, Event::Undiscarded).await
     }
 }
 

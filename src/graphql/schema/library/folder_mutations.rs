@@ -2,7 +2,7 @@
 
 use async_graphql::{Context, Object, SimpleObject};
 
-use super::{begin_disk_work, see_packs};
+use super::{begin_disk_work, load_packs_if};
 use crate::{
     base::Id,
     domain::{
@@ -69,7 +69,7 @@ impl FolderMutation {
         #[graphql(desc = "The folder.")] id: Id<Folder>,
         #[graphql(desc = "What to change.")] patch: FolderPatch,
     ) -> Outcome<FolderPayload> {
-        let packs = or_refuse!(see_packs(ctx, patch.domain_pack.is_value()).await);
+        let packs = or_refuse!(load_packs_if(ctx, patch.domain_pack.is_value()).await);
         write(ctx, move |tx| Ok(FolderPayload { folder: library::update_folder(tx, packs, &id, patch)? })).await
     }
 

@@ -1,4 +1,4 @@
-//! A resolver's way to the media library.
+//! How a resolver reaches the media library, and how it answers for work that commits in several steps.
 
 use async_graphql::Context;
 
@@ -27,20 +27,23 @@ pub async fn begin_disk_work(ctx: &Context<'_>) -> Result<(Library, Caller)> {
 pub fn end_disk_work<T>(ctx: &Context<'_>, library: &Library, outcome: Result<T>) -> Outcome<T> {
     let receipt = library.receipt();
     runtime::add_receipt(ctx, receipt);
-    Some(outcome.map_err(|refusal| {
-        if refusal.code != Code::Unavailable || !receipt.has_commit() {
-            return refusal;
-        }
-        let message = format!(
-            "This stopped part of the way. What it had done may be kept, and it is safe to repeat. \
+    Some(if receipt.has_commit() { outcome.map_err(after_commit) } else { outcome })
+}
+
+/// Restates a refusal that came after part of the field's work was committed.
+pub(super) fn after_commit(refusal: Error) -> Error {
+    if refusal.code != Code::Unavailable {
+        return refusal;
+    }
+    let message = format!(
+        "This stopped part of the way. What it had done may be kept, and it is safe to repeat. \
              The next step was refused: {refusal}"
-        );
-        Error { code: Code::NotDurable, message, ..refusal }
-    }))
+    );
+    Error { code: Code::NotDurable, message, ..refusal }
 }
 
 /// The packs for a mutation that follows. They are read only if it `needs_packs`.
-pub async fn see_packs(ctx: &Context<'_>, needs_packs: bool) -> Result<PacksSeen> {
+pub async fn load_packs_if(ctx: &Context<'_>, needs_packs: bool) -> Result<PacksSeen> {
     if !needs_packs {
         return Ok(PacksSeen::unread());
     }

@@ -2,7 +2,7 @@
 
 use async_graphql::{Context, Object, SimpleObject};
 
-use super::{begin_disk_work, end_disk_work, see_packs};
+use super::{begin_disk_work, end_disk_work, load_packs_if};
 use crate::{
     base::Id,
     domain::{
@@ -52,7 +52,7 @@ impl LibraryMutation {
         ctx: &Context<'_>,
         #[graphql(desc = "What to change.")] patch: LibraryPatch,
     ) -> Outcome<LibraryPayload> {
-        let packs = or_refuse!(see_packs(ctx, patch.corrections.is_value()).await);
+        let packs = or_refuse!(load_packs_if(ctx, patch.corrections.is_value()).await);
         write(ctx, |tx| Ok(LibraryPayload { library: library::update_settings(tx, packs, patch)? })).await
     }
 

@@ -7,7 +7,7 @@ mod operations;
 mod types;
 
 pub use folder_mutations::FolderMutation;
-pub use handle::{begin_disk_work, end_disk_work, library_of, see_packs};
+pub use handle::{begin_disk_work, end_disk_work, library_of, load_packs_if};
 pub use item_mutations::LibraryMutation;
 pub use operations::{MediaOperationConnection, MediaOperationMutation};
 pub use types::{LibraryQuery, MediaItemConnection};

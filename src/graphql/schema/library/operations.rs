@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use async_graphql::{ComplexObject, Context, ID, Object, SimpleObject};
 
-use super::{begin_disk_work, end_disk_work};
+use super::{begin_disk_work, end_disk_work, handle::after_commit};
 use crate::{
     base::{Entity, Id, Result},
     domain::{
@@ -41,7 +41,7 @@ pub struct MediaOperationPayload {
     operation: Operation,
 }
 
-/// An operation after one attempt at it. It has taken effect if its `state` is `COMPLETED`.
+/// An operation after one attempt at it. It has taken effect if `operation.state` is `COMPLETED`.
 #[Object(crate = "crate::base::engine")]
 impl MediaOperationPayload {
     /// The operation. One that met a fault has an `errorCode`.
@@ -65,7 +65,7 @@ async fn warnings(ctx: &Context<'_>, operation: &Operation) -> Result<Vec<String
     Ok(files.iter().filter_map(OperationFile::warning).collect())
 }
 
-/// A move after one attempt at it. It has taken effect if its `state` is `COMPLETED`.
+/// A move after one attempt at it. It has taken effect if `operation.state` is `COMPLETED`.
 #[derive(SimpleObject)]
 #[graphql(name = "MediaItemPayload", crate = "crate::base::engine")]
 pub struct MediaItemMovePayload {
@@ -84,7 +84,7 @@ async fn operate(ctx: &Context<'_>, id: Id<MediaItem>, request: Request) -> Outc
     let (library, caller) = or_refuse!(begin_disk_work(ctx).await);
     let survey = or_refuse!(operations::survey(&library, &caller, id, request).await);
     let (planned, before) = or_refuse!(write(ctx, |tx| operations::plan(tx, survey)).await?);
-    Some(operations::carry_out(&library, planned).await.map(|operation| (operation, before)))
+    Some(operations::carry_out(&library, planned).await.map(|operation| (operation, before)).map_err(after_commit))
 }
 
 async fn payload_of(ctx: &Context<'_>, id: Id<MediaItem>, request: Request) -> Outcome<MediaOperationPayload> {
@@ -104,7 +104,7 @@ async fn operate_on_directory(
         return Some(Ok(survey.into_dry_run()));
     }
     let plan = or_refuse!(write(ctx, |tx| operations::plan_directory(tx, survey)).await?);
-    Some(operations::carry_out_directory(&library, plan).await)
+    Some(operations::carry_out_directory(&library, plan).await.map_err(after_commit))
 }
 
 #[derive(Default)]
@@ -127,9 +127,9 @@ impl MediaOperationMutation {
     ) -> Outcome<MediaItemMovePayload> {
         let (operation, before) =
             or_refuse!(operate(ctx, id, Request::Move { to: destination, rehome, overtakes_runs: false }).await?);
-        let media_item = or_refuse!(batch_required(ctx, library::items_by_key, before.key).await);
+        let media_item = or_refuse!(batch_required(ctx, library::items_by_key, before.key).await.map_err(after_commit));
         let settings_folder_changed = media_item.media_folder_id != before.media_folder_id;
-        let warnings = or_refuse!(warnings(ctx, &operation).await);
+        let warnings = or_refuse!(warnings(ctx, &operation).await.map_err(after_commit));
         Some(Ok(MediaItemMovePayload { operation, media_item, warnings, settings_folder_changed }))
     }
 
@@ -154,12 +154,13 @@ impl MediaOperationMutation {
         payload_of(ctx, id, Request::Restore { to: destination }).await
     }
 
-    /// Deletes a trashed or retired recording's file, sidecar and prepared audio for good. The item, its runs and their results
-    /// remain. Owners. `CONFLICT` with the reason `NOT_TRASHED`, or `ITEM_LINKED` while it is linked to a delivery.
+    /// Deletes a trashed or retired recording's file, sidecar and prepared audio for good. The item, its runs and
+    /// their results remain. Owners. `CONFLICT` with the reason `NOT_TRASHED`, or `ITEM_LINKED` while it is linked to
+    /// a delivery.
     async fn media_item_purge(
         &self,
         ctx: &Context<'_>,
-        #[graphql(desc = "A recording in the trash.")] id: Id<MediaItem>,
+        #[graphql(desc = "A trashed or retired recording.")] id: Id<MediaItem>,
     ) -> Outcome<MediaOperationPayload> {
         payload_of(ctx, id, Request::Purge).await
     }

@@ -15,7 +15,7 @@ use crate::{
     },
     graphql::{
         runtime::{Outcome, or_refuse, write},
-        schema::library::{begin_disk_work, library_of, see_packs},
+        schema::library::{begin_disk_work, library_of, load_packs_if},
     },
 };
 
@@ -65,7 +65,7 @@ impl RunMutation {
         #[graphql(desc = "For this run alone.")] options: Option<RunOptions>,
     ) -> Outcome<Submitted> {
         let library = or_refuse!(library_of(ctx));
-        let packs = or_refuse!(see_packs(ctx, true).await);
+        let packs = or_refuse!(load_packs_if(ctx, true).await);
         write(ctx, move |tx| ingest::submit_url(tx, &library, packs, input, &options.unwrap_or_default())).await
     }
 
