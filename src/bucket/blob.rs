@@ -29,18 +29,18 @@ impl Blob {
     /// It asks the disk for the size, so it blocks.
     pub fn from_file(path: TempPath) -> io::Result<Self> {
         let size = path.metadata()?.len();
-        Ok(Self::of_size(path, size))
+        Ok(Self::of_size(OffWorker::new(path), size))
     }
 
-    fn of_size(path: TempPath, size: u64) -> Self {
-        Self::File { path: Arc::new(OffWorker::new(path)), size }
+    fn of_size(path: OffWorker<TempPath>, size: u64) -> Self {
+        Self::File { path: Arc::new(path), size }
     }
 
     /// A file that stays its owner's, who must keep it unchanged for as long as this lives.
     pub fn borrowing(path: &Path, size: u64) -> io::Result<Self> {
         let mut path = TempPath::try_from_path(path)?;
         path.disable_cleanup(true);
-        Ok(Self::of_size(path, size))
+        Ok(Self::of_size(OffWorker::new(path), size))
     }
 
     pub(super) async fn receive(mut body: impl AsyncRead + Unpin, scratch: &Path) -> io::Result<Self> {
@@ -50,6 +50,7 @@ impl Blob {
         }
         let scratch = scratch.to_owned();
         let (file, path) = tokio::task::spawn_blocking(|| NamedTempFile::new_in(scratch)).await??.into_parts();
+        let path = OffWorker::new(path);
         let mut file = tokio::io::BufWriter::with_capacity(BUFFER, tokio::fs::File::from_std(file));
         file.write_all(&start).await?;
         let rest = tokio::io::copy_buf(&mut tokio::io::BufReader::with_capacity(BUFFER, body), &mut file).await?;

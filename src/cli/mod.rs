@@ -74,7 +74,7 @@ pub fn main() -> ExitCode {
         .build();
     let outcome = runtime.map_err(Into::into).and_then(|runtime| {
         let outcome = runtime.block_on(run(cli.command));
-        // Nothing that is still blocking matters to a command that has ended.
+        // A blocking call may hang on a dead mount. If one was removing a scratch file, the next start does that.
         runtime.shutdown_background();
         outcome
     });

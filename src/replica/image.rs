@@ -55,7 +55,8 @@ pub enum ApplyError {
 
 pub struct Image {
     file: OffWorker<NamedTempFile>,
-    /// A second file that is kept the same, so that a start has nothing left to copy once it has fenced.
+    /// A second file that is kept the same, so that a start has nothing left to copy once it has fenced. It is
+    /// removed at once when dropped, because the next twin has the same name.
     twin: Option<NamedTempFile>,
     head: Head,
     /// Of the last object that was applied.
