@@ -89,21 +89,32 @@ async fn a_start_that_cannot_succeed_ends_in_one_sentence() {
     running.operator().add_reciter("undisturbed").await;
 }
 
+/// The log of a server that adopts `file` and takes a write.
+async fn log_of_adopting(file: SqliteFile) -> String {
+    let folder = TempDir::new().unwrap();
+    let mirror = folder.path().join("inspector-data/bucket/db/inspector.db");
+    fs::create_dir_all(mirror.parent().unwrap()).unwrap();
+    fs::write(mirror, file.bytes()).unwrap();
+    let log = folder.path().join("log");
+    let server = Process::serve(inspector(folder.path()).stderr(fs::File::create(&log).unwrap())).await;
+    server.operator().add_reciter("husary").await;
+    fs::read_to_string(log).unwrap()
+}
+
 #[tokio::test]
 async fn a_database_above_the_newest_known_version_opens_with_a_warning() {
     for (version, is_warned_of) in [(35, false), (36, true)] {
-        let folder = TempDir::new().unwrap();
         let file = SqliteFile::version_25().with(VERSION_35).with(&format!("PRAGMA user_version = {version}"));
-        let mirror = folder.path().join("inspector-data/bucket/db/inspector.db");
-        fs::create_dir_all(mirror.parent().unwrap()).unwrap();
-        fs::write(mirror, file.bytes()).unwrap();
-        let log = folder.path().join("log");
-
-        let server = Process::serve(inspector(folder.path()).stderr(fs::File::create(&log).unwrap())).await;
-        server.operator().add_reciter("husary").await;
-        let log = fs::read_to_string(log).unwrap();
+        let log = log_of_adopting(file).await;
         assert_eq!(log.contains(&format!("is at schema version {version}")), is_warned_of, "{log}");
     }
+}
+
+#[tokio::test]
+async fn the_log_names_a_channel_that_starts_as_owners_only() {
+    let channel = "INSERT INTO channels (slug, short, name) VALUES ('everyayah', 'ea', 'EveryAyah');";
+    let log = log_of_adopting(SqliteFile::version_25().with(VERSION_35).with(channel)).await;
+    assert!(log.lines().any(|line| line.contains("for owners only") && line.contains("everyayah")), "{log}");
 }
 
 #[tokio::test]

@@ -194,8 +194,12 @@ async fn walk(viewer: &Client, queries: &[String]) -> Vec<String> {
             codes.all(|code| ["FORBIDDEN", "UNAUTHENTICATED", "NOT_FOUND", "INVALID"].contains(&code)),
             "{query:.80}: {reply:?}"
         );
-        let is_named_by_an_error = reply.body["errors"].to_string().contains("secret");
-        assert!(!is_named_by_an_error || query.contains("secret"), "{query:.80}: {reply:?}");
+        let mut errors = reply.body["errors"].to_string();
+        if query.contains("secret_first") {
+            // An error may repeat what was asked for.
+            errors = errors.replace("secret_first", "");
+        }
+        assert!(!errors.contains("secret"), "{query:.80}: {reply:?}");
         answers.push(reply.body["data"].to_string());
     }
     answers

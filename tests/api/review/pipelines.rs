@@ -138,3 +138,17 @@ async fn a_slug_that_is_given_as_an_id_is_called_one() {
         "\"husary_cdn\" looks like a slug, not an id. Look the delivery up, and send its `id`."
     );
 }
+
+#[tokio::test]
+async fn whoever_is_allowed_to_skip_the_gates_needs_no_checklist() {
+    let site = Site::start().await;
+    let amina = site.user("amina").await;
+    let id = site.reviewed_by(&amina, "held", Stage::Claimed).await;
+    let partial = CHECKLIST.replace("repetitions: true", "repetitions: false");
+    assert_eq!(amina.attempt(&id, "deliveryMarkReady", &partial).await, "INVALID");
+
+    site.operator.set_capability("claim.mark_ready_skip_gates", "CONTRIBUTOR", Some(true)).await;
+    assert_eq!(amina.attempt(&id, "deliveryMarkReady", &partial).await, "ok");
+    let form = site.operator.look("held", "claim { form { bypassUsed } }").await;
+    assert_eq!(form["claim"]["form"]["bypassUsed"], true);
+}
