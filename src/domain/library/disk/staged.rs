@@ -7,7 +7,7 @@ use tokio::task::JoinHandle;
 
 use super::{Disk, sync_directory};
 use crate::{
-    base::{HashingWriter, OffWorker, Random, release_cached_pages},
+    base::{HashingWriter, OffWorker, Random, write_out},
     bucket::Blob,
     domain::library::paths::{ARTIFACTS, INCOMING, RootPath},
 };
@@ -45,9 +45,9 @@ impl Receiving {
         tokio::fs::File::from_std(self.0.file.try_clone()?).sync_all().await
     }
 
-    /// Starts writing the first `size` bytes to the disk, and frees the memory of those that are there already.
+    /// Starts writing the first `size` bytes to the disk and freeing their memory.
     pub fn write_out(&self, size: u64) -> JoinHandle<()> {
-        release_cached_pages(&self.0.full_path, 0..size)
+        write_out(&self.0.full_path, size)
     }
 
     /// It must not outlive this, and nothing may be written meanwhile.
