@@ -20,10 +20,10 @@ pub fn write_out(path: &Path, size: u64) -> JoinHandle<()> {
     tokio::task::spawn_blocking(move || drop(sync_and_free()))
 }
 
-/// Frees what is clean in `range`. It is only advice, so a failure is ignored, and nobody has to wait for it.
-pub fn release_cached_pages(path: &Path, range: Range<u64>) -> JoinHandle<()> {
+/// Frees what is clean in `range`. It is only advice, so a failure is ignored, and nobody waits for it.
+pub fn release_cached_pages(path: &Path, range: Range<u64>) {
     let path = path.to_owned();
-    tokio::task::spawn_blocking(move || drop(advise(&path, range)))
+    tokio::task::spawn_blocking(move || advise(&path, range));
 }
 
 #[cfg(target_os = "linux")]

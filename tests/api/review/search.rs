@@ -45,7 +45,7 @@ async fn intake_warnings(client: &Client, names: &str) -> Value {
 async fn one_waw_or_yeh_finds_two_and_two_find_one() {
     let site = Site::start().await;
     add_named(&site, ("rauf", "Abdul Rauf Dawud", "عبد الرؤوف داود")).await;
-    add_named(&site, ("wail", "Abu Wail Yahya", "أبو وائل داوود")).await;
+    add_named(&site, ("wail", "Abu Wail Dawud", "أبو وائل داوود")).await;
     add_named(&site, ("din", "Muhyi al-Din", "محيي الدين")).await;
     add_named(&site, ("sunna", "Muhyi al-Sunna", "محي السنة")).await;
     let searches = [

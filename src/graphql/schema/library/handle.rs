@@ -37,7 +37,7 @@ pub(super) fn after_commit(refusal: Error) -> Error {
     }
     let message = format!(
         "This stopped part of the way. What it had done may be kept, and it is safe to repeat. \
-             The next step was refused: {refusal}"
+         The next step was refused: {refusal}"
     );
     Error { code: Code::NotDurable, message, ..refusal }
 }
