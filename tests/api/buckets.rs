@@ -5,6 +5,7 @@ use std::{io::Read, sync::Arc};
 use futures_util::future::join_all;
 use inspector::internals::{Bucket, Condition, DirectoryBucket, Put};
 use tempfile::TempDir;
+use tokio::time::error::Elapsed;
 
 use crate::support::FakeBucket;
 
@@ -39,9 +40,20 @@ pub async fn keeps_the_contract(bucket: Arc<dyn Bucket>) {
         assert_eq!(put("db/a", text, Condition::IfAbsent).await, Put::Refused);
     }
 
-    let race =
-        join_all((0..8).map(async |racer| put("db/log/raced", &racer.to_string(), Condition::IfAbsent).await)).await;
-    assert_eq!(race.iter().filter(|put| **put != Put::Refused).count(), 1);
+    let wins = async |racer: u8| {
+        let key = "db/log/raced";
+        let text = racer.to_string();
+        match bucket.put(key, text.as_bytes().to_vec().into(), Condition::IfAbsent).await {
+            // SeaweedFS can keep a racer waiting for its lock until the call times out. The outcome is then unknown,
+            // so it does as the log does: it sends again, and looks whose bytes are there.
+            Err(cause) if cause.is::<Elapsed>() => {
+                put(key, &text, Condition::IfAbsent).await != Put::Refused || get(key).await.unwrap().0 == text
+            }
+            outcome => outcome.unwrap() != Put::Refused,
+        }
+    };
+    let race = join_all((0..8).map(wins)).await;
+    assert_eq!(race.iter().filter(|has_won| **has_won).count(), 1);
 
     put("db/log/b", "", Condition::Always).await;
     put("other", "", Condition::Always).await;
