@@ -3,6 +3,9 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use rand::{Rng, SeedableRng, rngs::StdRng};
 
+/// How many ids 12 hex digits can spell.
+const ID_COUNT: u64 = 1 << 48;
+
 /// The only source of ids, nonces and secrets, so that tests can pin them.
 #[derive(Clone)]
 pub struct Random(Arc<Mutex<StdRng>>);
@@ -38,6 +41,12 @@ impl Random {
     /// `prefix` and 12 lowercase hex digits, as in `req_9f2c41d07ab3`.
     pub fn id(&self, prefix: &str) -> String {
         format!("{prefix}{}", hex::encode(self.bytes::<6>()))
+    }
+
+    /// Ids of the same form that count up from a random one.
+    pub fn consecutive_ids(&self, prefix: &'static str) -> impl Iterator<Item = String> + use<> {
+        let first = self.number() % ID_COUNT;
+        (first..).map(move |number| format!("{prefix}{:012x}", number % ID_COUNT))
     }
 
     /// `prefix` and 256 random bits.

@@ -240,25 +240,8 @@ pub fn has_cards_after_unchecked(read: &mut Read, seq: i64) -> Result<bool> {
 
 #[cfg(test)]
 mod tests {
-    use diesel::connection::SimpleConnection;
-
     use super::*;
-
-    #[derive(QueryableByName)]
-    struct Step {
-        #[diesel(sql_type = Text)]
-        detail: String,
-    }
-
-    fn plan(rows: Rows) -> Vec<String> {
-        let mut connection = SqliteConnection::establish(":memory:").unwrap();
-        connection.batch_execute(include_str!("../../../migrations/2026-12-25-000000_version_25/up.sql")).unwrap();
-        connection.batch_execute(include_str!("../../../migrations/2026-12-25-202900_activity/up.sql")).unwrap();
-        let query = diesel::debug_query::<Sqlite, _>(&rows.select(CardRow::as_select())).to_string().replace('?', "''");
-        let steps = diesel::sql_query(format!("EXPLAIN QUERY PLAN {query}")).load::<Step>(&mut connection).unwrap();
-        // The list of hidden channels is scanned, once.
-        steps.into_iter().map(|step| step.detail).filter(|step| !step.contains("json_each")).collect()
-    }
+    use crate::domain::db::query_plan;
 
     #[test]
     fn cards_are_read_in_order_from_an_index_with_no_scan_and_no_sort() {
@@ -272,7 +255,7 @@ mod tests {
                 "SEARCH transitions USING INTEGER",
             ),
         ] {
-            let plan = plan(rows);
+            let plan = query_plan(&rows.select(CardRow::as_select()));
             assert!(plan[0].starts_with(start), "{plan:#?}");
             assert!(!plan.iter().any(|step| step.contains("SCAN") || step.contains("TEMP B-TREE")), "{plan:#?}");
         }

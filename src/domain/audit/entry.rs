@@ -1,4 +1,4 @@
-//! Writing a log row.
+//! Writing log rows.
 
 use diesel::prelude::*;
 use serde_json::{Value, json};
@@ -8,6 +8,8 @@ use crate::{
     base::{Json, Result},
     domain::db::{Tx, schema::transitions},
 };
+
+const ID_PREFIX: &str = "req_";
 
 /// The first 16 hex digits of the SHA-1 of these stored texts. Tombstones name log rows by it, so it
 /// must stay identical to the Python service's.
@@ -55,19 +57,35 @@ impl Entry {
 
     /// Appends the row in a savepoint of its own, and returns its `id`.
     pub fn append(self, tx: &mut Tx) -> Result<String> {
-        let id = tx.random().id("req_");
+        let id = tx.random().id(ID_PREFIX);
         let ts = tx.now().to_string();
+        tx.nested(|tx| self.insert(tx, &id, &ts))?;
+        Ok(id)
+    }
+
+    /// Appends the rows of one step that changes many things. They share a time, and so a content hash, and their ids
+    /// are neighbours. Otherwise each row would change a page of its own in the index of ids and in that of hashes, and
+    /// every such page is pushed.
+    ///
+    /// It is not for events that become cards, since one tombstone would hide them all.
+    pub fn append_together(tx: &mut Tx, entries: Vec<Self>) -> Result<()> {
+        let ids = tx.random().consecutive_ids(ID_PREFIX);
+        let ts = tx.now().to_string();
+        tx.nested(|tx| entries.into_iter().zip(ids).try_for_each(|(entry, id)| entry.insert(tx, &id, &ts)))
+    }
+
+    fn insert(self, tx: &mut Tx, id: &str, ts: &str) -> Result<()> {
         let actor = tx.viewer().actor().cloned();
         let subject = actor.as_ref().map(|actor| actor.subject.as_str());
         let stamp = (
-            transitions::id.eq(&id),
-            transitions::ts.eq(&ts),
+            transitions::id.eq(id),
+            transitions::ts.eq(ts),
             transitions::actor_id.eq(subject),
             transitions::actor_login_snapshot.eq(actor.as_ref().and_then(|actor| actor.login.as_ref())),
             transitions::actor_role_snapshot.eq(actor.as_ref().map(|actor| actor.role)),
-            transitions::content_hash.eq(content_hash(&ts, self.event, self.slug.as_deref(), subject, None)),
+            transitions::content_hash.eq(content_hash(ts, self.event, self.slug.as_deref(), subject, None)),
         );
-        tx.nested(|tx| Ok(diesel::insert_into(transitions::table).values((self, stamp)).execute(tx.conn())?))?;
-        Ok(id)
+        diesel::insert_into(transitions::table).values((self, stamp)).execute(tx.conn())?;
+        Ok(())
     }
 }

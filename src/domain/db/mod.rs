@@ -13,6 +13,8 @@ mod memos;
 mod meta;
 mod migrate;
 mod offline;
+#[cfg(test)]
+mod query_plan;
 mod read;
 mod readers;
 mod receipt;
@@ -37,6 +39,8 @@ pub use files::SqliteFiles;
 pub use following::Copies;
 pub use log_ends::log_end;
 pub use offline::{Offline, TableCopy};
+#[cfg(test)]
+pub use query_plan::query_plan;
 pub(in crate::domain) use read::keyset;
 pub use read::{Read, StopCondition};
 pub use readers::{MOST_SLOW_READERS, Reading};

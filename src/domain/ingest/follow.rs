@@ -7,6 +7,7 @@ use crate::{
     base::{Result, Timestamp},
     domain::{
         access::acting_as_unchecked,
+        audit::Entry,
         db::{Read, Tx},
         library::{
             self, Integrity, Library, MediaItem, get_item_unchecked,
@@ -88,6 +89,7 @@ fn follow_all(tx: &mut Tx, follows: Vec<Follow>, overwritten: &HashSet<String>) 
         MediaItem { current_path: None, ..item.clone() }.save(tx)?;
     }
     let folders = library::all_folders_unchecked(tx)?;
+    let mut entries = Vec::new();
     for (mut item, follow) in items.into_iter().zip(&follows) {
         let from = item.current_path.clone();
         item.place_at(follow.to.clone(), library::folder_containing(&folders, &follow.to));
@@ -95,8 +97,9 @@ fn follow_all(tx: &mut Tx, follows: Vec<Follow>, overwritten: &HashSet<String>) 
         item.integrity = Integrity::Ok;
         item.file_changed_at = Some(follow.changed_at);
         item.save(tx)?;
-        item.log_relink(tx, from.as_ref())?;
+        entries.push(item.relink_entry(from.as_ref()));
         runs::requeue_after_relink(tx, &item.key)?;
     }
+    Entry::append_together(tx, entries)?;
     Ok(follows)
 }

@@ -237,6 +237,6 @@ pub fn relink_item(tx: &mut Tx, hashed: Hashed) -> Result<MediaItem> {
     let from = item.current_path.replace(hashed.at);
     item.observe(&hashed.digest);
     item.save(tx)?;
-    item.log_relink(tx, from.as_ref())?;
+    item.relink_entry(from.as_ref()).append(tx)?;
     Ok(item)
 }

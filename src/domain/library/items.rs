@@ -4,8 +4,9 @@ use std::{collections::HashMap, sync::Arc};
 
 use async_graphql::{Enum, InputObject, SimpleObject};
 use diesel::{
-    dsl::{count_star, exists},
+    dsl::{count_star, exists, sql},
     prelude::*,
+    sql_types::Text,
     sqlite::Sqlite,
 };
 use serde_json::json;
@@ -197,10 +198,10 @@ impl MediaItem {
         Entry::new("media.retired").payload(payload).append(tx).map(drop)
     }
 
-    /// Logs that its file is no longer at `from`, but at its current path.
-    pub(in crate::domain) fn log_relink(&self, tx: &mut Tx, from: Option<&CurrentPath>) -> Result<()> {
+    /// The log row which says that its file is no longer at `from`, but at its current path.
+    pub(in crate::domain) fn relink_entry(&self, from: Option<&CurrentPath>) -> Entry {
         let patch = json!({ "current_path": { "from": from, "to": self.current_path } });
-        Entry::new("media.relinked").payload(json!({ "media_id": self.key, "patch": patch })).append(tx).map(drop)
+        Entry::new("media.relinked").payload(json!({ "media_id": self.key, "patch": patch }))
     }
 
     /// Whether its file can be downloaded again.
@@ -284,6 +285,13 @@ pub(in crate::domain) fn active_items(items: ItemQuery) -> ItemQuery {
     items.filter(media_items::trashed_at.is_null().and(is_kept))
 }
 
+/// Those of `items` that have one of `hashes`. The index holds only a hash's start, and SQLite uses it only for a
+/// query that repeats its expression.
+fn items_with_hashes(items: ItemQuery, hashes: &[String]) -> ItemQuery {
+    let starts = Vec::from_iter(hashes.iter().filter_map(|hash| hash.get(..6)));
+    items.filter(among(sql::<Text>("substr(sha256, 1, 6)"), &starts)).filter(among(media_items::sha256, hashes))
+}
+
 pub(in crate::domain) fn matching_items(read: &Read, filter: &MediaItemFilter) -> Result<ItemQuery> {
     read.viewer().may_read(Role::Maintainer)?;
     matching_items_unchecked(filter)
@@ -306,7 +314,7 @@ pub(in crate::domain) fn matching_items_unchecked(filter: &MediaItemFilter) -> R
         query = query.filter(media_items::integrity.eq(integrity));
     }
     if let Some(sha256) = &filter.sha256 {
-        query = query.filter(media_items::sha256.eq(sha256.to_ascii_lowercase()));
+        query = items_with_hashes(query, &[sha256.to_ascii_lowercase()]);
     }
     if let Some(directory) = &filter.directory
         && let Some((first, end)) = RootPath::typed("directory", directory)?.bounds_of_contents()
@@ -393,7 +401,20 @@ pub fn duplicate_sets(read: &mut Read) -> Result<Vec<DuplicateSet>> {
 pub fn items_by_hash(read: &mut Read, hashes: &[String]) -> Result<HashMap<String, Arc<Vec<MediaItem>>>> {
     read.viewer().may_read(Role::Maintainer)?;
     let theirs =
-        media_items::table.filter(among(media_items::sha256, hashes)).filter(media_items::current_path.is_not_null());
+        items_with_hashes(media_items::table.into_boxed(), hashes).filter(media_items::current_path.is_not_null());
     let found: Vec<MediaItem> = read.all(theirs.order(media_items::source_path).select(MediaItem::as_select()))?;
     Ok(grouped(found, |item| item.sha256.clone().unwrap_or_default()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::domain::db::query_plan;
+
+    #[test]
+    fn items_are_found_by_hash_through_the_index() {
+        let items = items_with_hashes(media_items::table.into_boxed(), &[]).order(media_items::source_path);
+        let plan = query_plan(&items.filter(media_items::current_path.is_not_null()));
+        assert!(plan[0].starts_with("SEARCH media_items USING INDEX ix_media_items_sha256_start"), "{plan:#?}");
+    }
 }

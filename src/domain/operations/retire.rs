@@ -178,7 +178,7 @@ pub fn resolve_duplicates(tx: &mut Tx, pairs: Vec<Pair>, dry_run: bool) -> Resul
             original.verse = duplicate.verse;
         }
         original.save(tx)?;
-        original.log_relink(tx, from.as_ref())?;
+        original.relink_entry(from.as_ref()).append(tx)?;
         runs::requeue_after_relink(tx, &original.key)?;
     }
     paths.sort_by(|one, other| one.location().cmp(other.location()));

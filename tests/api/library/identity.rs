@@ -33,6 +33,25 @@ async fn identical_bytes_at_two_paths_are_two_items_that_are_listed_as_duplicate
 }
 
 #[tokio::test]
+async fn a_search_by_hash_tells_apart_hashes_that_start_alike() {
+    let hash = sha256(b"4163");
+    assert_eq!(hash[..6], sha256(b"8864")[..6]);
+    let app = idle().start().await;
+    catalogue_only(&app, "a").await;
+    app.put_media("a/1.mp3", "4163");
+    app.put_media("a/2.mp3", "8864");
+    app.scan().await;
+    let query = "query($hash: String) { mediaItems(filter: { sha256: $hash }) { nodes { sourcePath } } }";
+    let first = json!([{ "sourcePath": "a/1.mp3" }]);
+    for (typed, expected) in
+        [(&*hash, &first), (&hash.to_uppercase(), &first), (&hash[..6], &json!([])), ("aبصمة", &json!([]))]
+    {
+        let found = app.operator().ok(query, json!({ "hash": typed })).await;
+        assert_eq!(found["mediaItems"]["nodes"], *expected, "{typed}");
+    }
+}
+
+#[tokio::test]
 async fn a_name_respelled_from_nfc_to_nfd_is_held_and_relinking_keeps_the_id() {
     let (composed, decomposed) = ("a/\u{622}ية.mp3", "a/\u{627}\u{653}ية.mp3");
     let app = idle().start().await;

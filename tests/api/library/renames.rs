@@ -47,6 +47,15 @@ async fn a_renamed_directory_keeps_every_id_across_the_passes_of_a_scan_even_whe
     }));
     assert_eq!(app.stored("SELECT count(*) FROM transitions WHERE event = 'media.relinked'"), ["600"]);
 
+    // With scattered hashes or ids, each commit of a large rename would push most of their indexes.
+    assert_eq!(
+        app.stored("SELECT count(DISTINCT content_hash) FROM transitions WHERE event = 'media.relinked'"),
+        ["1"]
+    );
+    let ids = app.stored("SELECT id FROM transitions WHERE event = 'media.relinked' ORDER BY seq");
+    let first = u64::from_str_radix(&ids[0]["req_".len()..], 16).unwrap();
+    assert_eq!(ids, Vec::from_iter((first..first + 600).map(|number| format!("req_{number:012x}"))));
+
     let before = app.db_seq().await;
     assert_eq!(scan(&app).await, json!({ "alreadyKnown": 600 }));
     assert_eq!(app.db_seq().await, before);
