@@ -13,26 +13,33 @@ const BATCH_BYTES: usize = 1 << 20;
 /// A small chunk can keep the whole buffer that it was read into alive.
 const BATCH_CHUNKS: usize = 256;
 
-struct Output {
-    out: Box<dyn Write + Send>,
-    hasher: Hasher,
+type Output = Box<dyn Write + Send>;
+
+/// The work on one batch. Hashing takes about as long as writing, so each has a thread.
+struct Working {
+    hashing: JoinHandle<Hasher>,
+    writing: JoinHandle<io::Result<Output>>,
 }
 
-impl Output {
-    fn write(mut self, batch: Vec<Bytes>) -> io::Result<Self> {
-        for chunk in batch {
-            self.hasher.update(&chunk);
-            self.out.write_all(&chunk)?;
-        }
-        self.out.flush()?;
-        Ok(self)
+impl Working {
+    fn start(mut hasher: Hasher, mut out: Output, batch: Vec<Bytes>) -> Self {
+        let to_hash = batch.clone();
+        let hash = move || {
+            to_hash.iter().for_each(|chunk| hasher.update(chunk));
+            hasher
+        };
+        let write = move || batch.iter().try_for_each(|chunk| out.write_all(chunk)).map(|()| out);
+        Self { hashing: spawn_blocking(hash), writing: spawn_blocking(write) }
+    }
+
+    async fn end(self) -> io::Result<(Hasher, Output)> {
+        Ok((self.hashing.await?, self.writing.await??))
     }
 }
 
 /// A failure consumes it, so a stream with a hole in it never gets a digest.
 pub struct HashingWriter {
-    /// Gives the output back once the last batch is written.
-    writing: JoinHandle<io::Result<Output>>,
+    working: Working,
     batch: Vec<Bytes>,
     batch_bytes: usize,
     size: u64,
@@ -40,11 +47,8 @@ pub struct HashingWriter {
 
 impl HashingWriter {
     pub fn new(out: impl Write + Send + 'static) -> Self {
-        Self::starting_with(Output { out: Box::new(out), hasher: Hasher::default() }, Vec::new(), 0)
-    }
-
-    fn starting_with(output: Output, batch: Vec<Bytes>, size: u64) -> Self {
-        Self { writing: spawn_blocking(move || output.write(batch)), batch: Vec::new(), batch_bytes: 0, size }
+        let working = Working::start(Hasher::default(), Box::new(out), Vec::new());
+        Self { working, batch: Vec::new(), batch_bytes: 0, size: 0 }
     }
 
     /// How many bytes it has been given.
@@ -63,14 +67,16 @@ impl HashingWriter {
     }
 
     async fn write_batch(self) -> io::Result<Self> {
-        let output = self.writing.await??;
-        Ok(Self::starting_with(output, self.batch, self.size))
+        let (hasher, out) = self.working.end().await?;
+        let working = Working::start(hasher, out, self.batch);
+        Ok(Self { working, batch: Vec::new(), batch_bytes: 0, size: self.size })
     }
 
     /// Returns once every byte is written.
     pub async fn finish(self) -> io::Result<Digest> {
-        let output = self.write_batch().await?.writing.await??;
-        Ok(output.hasher.finish())
+        let (hasher, mut out) = self.write_batch().await?.working.end().await?;
+        spawn_blocking(move || out.flush()).await??;
+        Ok(hasher.finish())
     }
 }
 

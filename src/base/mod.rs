@@ -29,7 +29,7 @@ pub use id::{Entity, Id, ensure_few_enough, keys_of, split_id};
 pub use metrics::Metrics;
 pub use off_worker::OffWorker;
 pub use page::{Page, PageRequest};
-pub use page_cache::{release_cached_pages, write_out};
+pub use page_cache::{WriteThrough, release_cached_pages};
 pub use random::Random;
 pub use safe_int::SafeInt;
 pub use search::{is_space_or_hyphen, name_form, search_form};

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
-use super::{Blob, Bucket, Condition, Entry, Object, Put};
+use super::{Blob, Bucket, Condition, Entry, Object, Put, RightOfWay};
 use crate::base::Metrics;
 
 pub struct Metered(pub Arc<dyn Bucket>, pub Arc<Metrics>);
@@ -56,5 +56,9 @@ impl Bucket for Metered {
 
     async fn delete(&self, key: &str) -> Result<()> {
         self.count("delete", self.0.delete(key), |_| false).await
+    }
+
+    fn right_of_way(&self) -> RightOfWay {
+        self.0.right_of_way()
     }
 }

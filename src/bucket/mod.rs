@@ -3,6 +3,7 @@
 mod blob;
 mod directory;
 mod metered;
+mod right_of_way;
 mod s3;
 
 use std::{fmt, path::Path, path::PathBuf, pin::Pin, str::FromStr, sync::Arc};
@@ -13,6 +14,7 @@ use tokio::io::{AsyncRead, AsyncReadExt};
 pub use blob::Blob;
 pub use directory::DirectoryBucket;
 pub use metered::Metered;
+pub use right_of_way::{RightOfWay, RightOfWayGuard};
 pub use s3::{S3Bucket, S3Endpoint};
 
 /// An `Err` from `put` leaves the outcome unknown: the object may have been stored.
@@ -34,6 +36,11 @@ pub trait Bucket: Send + Sync {
 
     /// Succeeds if there is no such object.
     async fn delete(&self, key: &str) -> Result<()>;
+
+    /// What this bucket's uploads give way to. A recording that is arriving does too. By default nothing ever waits.
+    fn right_of_way(&self) -> RightOfWay {
+        RightOfWay::default()
+    }
 }
 
 /// The store turned a call down, and will again until its credentials, rights or address are put right.

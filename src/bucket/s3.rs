@@ -1,6 +1,7 @@
 //! S3, and the stores that speak its protocol.
 
 mod config;
+mod file_body;
 mod multipart;
 
 use std::{path::Path, time::Duration};
@@ -17,18 +18,22 @@ use aws_sdk_s3::{
     error::{ProvideErrorMetadata, SdkError},
     primitives::ByteStream,
 };
+use bytes::Bytes;
 use tokio::{io::AsyncReadExt, sync::OnceCell};
 use tokio_util::io::SyncIoBridge;
 
 pub use config::S3Endpoint;
 
-use super::{Blob, Bucket, Condition, ETag, Entry, Object, Put, Rejected, blob::digest};
+use self::file_body::FileBody;
+use super::{Blob, Bucket, Condition, ETag, Entry, Object, Put, Rejected, RightOfWay, blob::digest};
 
 const CALL_TIMEOUT: Duration = Duration::from_secs(20);
 /// Uploads get time for their size at this many bytes a second.
 const SLOWEST_UPLOAD: u64 = 128 << 10;
 /// Some stores keep a condition only on a single PUT, so a conditional one goes up in parts only beyond this size.
 const LARGEST_SINGLE_PUT: u64 = 2_000_000_000;
+/// A put without a condition goes up in parts beyond this size.
+const LARGEST_UNCONDITIONAL_PUT: u64 = 64 << 20;
 /// How often a put is sent when its connections keep breaking.
 const MOST_SENDS: u32 = 3;
 
@@ -64,6 +69,8 @@ pub struct S3Bucket {
     largest_single_put: u64,
     /// Whether the store keeps conditions on an upload in parts, once that has been tried.
     keeps_multipart_conditions: OnceCell<bool>,
+    /// Slots are put from memory and take it. Recordings and copies of the database are put from files and give way.
+    right_of_way: RightOfWay,
 }
 
 impl S3Bucket {
@@ -97,6 +104,7 @@ impl S3Bucket {
             prefix: if prefix.is_empty() { String::new() } else { format!("{prefix}/") },
             largest_single_put: LARGEST_SINGLE_PUT,
             keeps_multipart_conditions: OnceCell::new(),
+            right_of_way: RightOfWay::default(),
         }
     }
 
@@ -138,17 +146,17 @@ impl S3Bucket {
     }
 
     fn goes_in_parts(&self, size: u64, condition: &Condition) -> bool {
-        size > self.largest_single_put || (*condition == Condition::Always && size > multipart::PART_SIZE)
+        size > self.largest_single_put || (*condition == Condition::Always && size > LARGEST_UNCONDITIONAL_PUT)
     }
 
     async fn send(&self, key: &str, body: &Blob, condition: &Condition) -> Result<Put> {
         let upload = async {
             match body {
-                Blob::Memory(bytes) => self.put_whole(key, bytes.clone().into(), condition).await,
+                Blob::Memory(bytes) => self.put_bytes(key, bytes.clone(), condition).await,
                 Blob::File { path, size } if self.goes_in_parts(*size, condition) => {
                     self.put_large(key, path, *size, condition).await
                 }
-                Blob::File { path, .. } => self.put_whole(key, stream(path).build().await?, condition).await,
+                Blob::File { path, size } => self.put_whole_file(key, path, *size, condition).await,
             }
         };
         let allowed = CALL_TIMEOUT + Duration::from_secs(body.size() / SLOWEST_UPLOAD);
@@ -175,16 +183,22 @@ impl S3Bucket {
         Ok((![Condition::Always, Condition::unchanged(current)].contains(condition)).then_some(Put::Refused))
     }
 
+    async fn put_bytes(&self, key: &str, bytes: Bytes, condition: &Condition) -> Result<Put> {
+        let _right_of_way = self.right_of_way.take();
+        self.put_whole(key, bytes.into(), condition).await
+    }
+
+    async fn put_whole_file(&self, key: &str, file: &Path, size: u64, condition: &Condition) -> Result<Put> {
+        let body = FileBody::open(file, 0..size, &self.right_of_way).await?;
+        self.put_whole(key, ByteStream::from_body_1_x(body), condition).await
+    }
+
     async fn put_whole(&self, key: &str, body: ByteStream, condition: &Condition) -> Result<Put> {
         let (if_none_match, if_match) = headers(condition);
         let request = self.uploader.put_object().bucket(&self.name).key(self.path(key)).body(body);
         let reply = request.set_if_none_match(if_none_match).set_if_match(if_match).send().await;
         self.verdict(key, reply.map(|reply| reply.e_tag))
     }
-}
-
-fn stream(file: &Path) -> aws_sdk_s3::primitives::FsBuilder {
-    ByteStream::read_from().path(file).buffer_size(256 << 10)
 }
 
 /// `If-None-Match` and `If-Match`.
@@ -262,5 +276,9 @@ impl Bucket for S3Bucket {
     async fn delete(&self, key: &str) -> Result<()> {
         let reply = self.client.delete_object().bucket(&self.name).key(self.path(key)).send().await;
         reply.map(drop).map_err(|error| self.failure(key, error))
+    }
+
+    fn right_of_way(&self) -> RightOfWay {
+        self.right_of_way.clone()
     }
 }

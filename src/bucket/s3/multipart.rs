@@ -4,28 +4,37 @@
 //! completed. We would then overwrite what another program has written. So both are tried on a scratch key first, and
 //! a store that fails the trial gets a single PUT however large the file is.
 
-use std::path::Path;
+use std::{ops::Range, path::Path, sync::Arc};
 
 use anyhow::{Context, Result};
 use aws_sdk_s3::{
-    primitives::{ByteStream, Length},
+    primitives::ByteStream,
     types::{CompletedMultipartUpload, CompletedPart},
 };
+use futures_util::{StreamExt, TryStreamExt, stream};
+use tokio::sync::Mutex;
 
-use super::{S3Bucket, headers, stream};
+use super::{
+    S3Bucket,
+    file_body::{FileBody, split},
+    headers,
+};
 use crate::{
     base::{Random, release_cached_pages},
     bucket::{Bucket, Condition, ETag, Put},
 };
 
-pub const PART_SIZE: u64 = 64 << 20;
+/// A store syncs each part as it ends, and a push that comes just then waits behind it.
+const PART_SIZE: u64 = 16 << 20;
+/// One is on the wire while the one before awaits its answer.
+const PARTS_AT_ONCE: usize = 2;
 
 impl S3Bucket {
     pub(super) async fn put_large(&self, key: &str, file: &Path, size: u64, condition: &Condition) -> Result<Put> {
         if *condition == Condition::Always || self.is_proven_for_parts(file).await {
             return self.put_in_parts(key, file, size, condition).await;
         }
-        let whole = self.put_whole(key, stream(file).build().await?, condition).await;
+        let whole = self.put_whole_file(key, file, size, condition).await;
         whole.context("the store is not known to keep conditions on an upload in parts, so this was a single PUT")
     }
 
@@ -43,7 +52,7 @@ impl S3Bucket {
     /// Tries to replace a scratch object with the first byte of `file`, under two conditions that do not hold.
     async fn try_conditions(&self, file: &Path) -> Result<bool> {
         let key = Random::system().id("db/probe-");
-        self.put_whole(&key, ByteStream::from_static(b"first"), &Condition::Always).await?;
+        self.put_bytes(&key, "first".into(), &Condition::Always).await?;
         let stale = ETag(format!("\"{}\"", "0".repeat(32)));
         let trial = async {
             for condition in [Condition::IfAbsent, Condition::IfMatch(stale)] {
@@ -65,17 +74,7 @@ impl S3Bucket {
         let upload =
             begun.map_err(|error| self.failure(key, error))?.upload_id.context("the store gave no upload id")?;
         let outcome = async {
-            let mut parts = Vec::new();
-            // One at a time. Several would fill the link or the store, and the database's pushes would queue there.
-            for (number, offset) in (1..).zip((0..size).step_by(PART_SIZE as usize)) {
-                let end = size.min(offset + PART_SIZE);
-                let body = stream(file).offset(offset).length(Length::Exact(end - offset)).build().await?;
-                let request = self.uploader.upload_part().bucket(&self.name).key(self.path(key)).upload_id(&upload);
-                let part = request.part_number(number).body(body).send().await;
-                let etag = part.map_err(|error| self.failure(key, error))?.e_tag;
-                release_cached_pages(file, offset..end);
-                parts.push(CompletedPart::builder().part_number(number).set_e_tag(etag).build());
-            }
+            let parts = self.put_parts(key, &upload, file, size).await?;
             let parts = CompletedMultipartUpload::builder().set_parts(Some(parts));
             let (if_none_match, if_match) = headers(condition);
             let request = self.uploader.complete_multipart_upload().bucket(&self.name).key(self.path(key));
@@ -91,5 +90,21 @@ impl S3Bucket {
             }
         }
         outcome
+    }
+
+    /// Only one part is on the wire at a time. Several would fill the link or the store, and pushes would queue there.
+    async fn put_parts(&self, key: &str, upload: &str, file: &Path, size: u64) -> Result<Vec<CompletedPart>> {
+        let wire = &Arc::new(Mutex::new(()));
+        let put_part = |(number, range): (i32, Range<u64>)| async move {
+            let wire = wire.clone().lock_owned().await;
+            let body = FileBody::open(file, range.clone(), &self.right_of_way).await?.holding(wire);
+            let request = self.uploader.upload_part().bucket(&self.name).key(self.path(key)).upload_id(upload);
+            let request = request.part_number(number).body(ByteStream::from_body_1_x(body));
+            let etag = request.send().await.map_err(|error| self.failure(key, error))?.e_tag;
+            release_cached_pages(file, range);
+            Ok(CompletedPart::builder().part_number(number).set_e_tag(etag).build())
+        };
+        let parts = (1..).zip(split(0..size, PART_SIZE));
+        stream::iter(parts).map(put_part).buffered(PARTS_AT_ONCE).try_collect().await
     }
 }

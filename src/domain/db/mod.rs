@@ -62,6 +62,7 @@ use self::{
 };
 use crate::{
     base::{Clock, Error, Random, Result},
+    bucket::RightOfWayGuard,
     replica::{Replica, wal::WalReader},
 };
 
@@ -155,6 +156,11 @@ impl Db {
             *writing.disk_fault.lock() = fault.map(|fault| fault.message.clone());
         }
         (outcome, receipt)
+    }
+
+    /// Large transfers pause briefly while the guard lives.
+    pub fn take_right_of_way(&self) -> Option<RightOfWayGuard> {
+        self.writing()?.replica.log().bucket.right_of_way().take()
     }
 
     /// Why the local disk refused a write, until it next takes one.

@@ -20,9 +20,6 @@ use crate::{
     },
 };
 
-/// Each time that this much has come, it is sent on to the disk.
-const WRITE_OUT_STEP: u64 = 16 << 20;
-
 pub struct UploadRequest {
     pub submission_id: String,
     pub name: String,
@@ -66,18 +63,11 @@ async fn receive(
     mut body: impl Stream<Item = Result<Bytes>> + Unpin,
 ) -> Result<Digest> {
     let mut out = staged.writer().map_err(unwritable)?;
-    let mut written_out = 0;
-    let mut writing_out = None;
+    let way = library.replica.log().bucket.right_of_way();
     while let Some(chunk) = body.next().await.transpose()? {
         within_cap(library, out.size() + chunk.len() as u64)?;
+        way.give_way().await;
         out = out.write(chunk).await.map_err(unwritable)?;
-        if out.size() - written_out >= WRITE_OUT_STEP {
-            written_out = out.size();
-            // Waiting for the step before keeps a slow disk from collecting threads.
-            if let Some(earlier) = writing_out.replace(staged.write_out(written_out)) {
-                earlier.await.ok();
-            }
-        }
     }
     out.finish().await.map_err(unwritable)
 }

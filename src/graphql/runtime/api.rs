@@ -139,6 +139,7 @@ impl Api {
     pub async fn mutate(&self, operation: Operation, requester: Requester, guards: MutationGuards) -> Result<Answer> {
         let memory = self.roots.scheduler.answer_memory(&requester.client);
         let mut runner = self.runner(operation, requester.caller, requester.client, guards, memory);
+        let _right_of_way = runner.transactions().db.take_right_of_way();
         let answer = runner.mutation().await;
         runner.transactions().confirm().await?;
         Ok(answer)

@@ -11,6 +11,7 @@ use std::{
         Arc,
         atomic::{AtomicUsize, Ordering::SeqCst},
     },
+    time::Duration,
 };
 
 use inspector::internals::{Blob, Bucket, Condition, ETag, Put, S3Bucket, S3Endpoint};
@@ -101,6 +102,46 @@ async fn a_store_that_keeps_them_gets_large_files_in_parts() {
     let contents = store.contents.lock();
     assert_eq!(contents.completed, ["db/new"]);
     assert_eq!((contents.objects.len(), contents.objects["db/new"].0.len()), (1, 100));
+}
+
+#[tokio::test]
+async fn a_file_arrives_byte_for_byte_wherever_its_chunks_and_parts_end() {
+    let store = Store::start().await;
+    // Its length is prime, so no two chunks or parts are alike.
+    let pattern = Vec::from_iter(0..251_u8);
+    for size in [0, 1, 512 << 10, (512 << 10) + 1, (64 << 20) + 1, 80 << 20] {
+        let bytes = &pattern.repeat(size / pattern.len() + 1)[..size];
+        let file = NamedTempFile::new().unwrap();
+        std::fs::write(&file, bytes).unwrap();
+        let key = format!("media/{size}");
+        bucket_in(&store).put(&key, Blob::from_file(file.into_temp_path()).unwrap(), Condition::Always).await.unwrap();
+        assert!(store.contents.lock().objects[&key].0 == bytes, "{size} bytes");
+    }
+    assert_eq!(store.contents.lock().completed, ["media/67108865", "media/83886080"]);
+}
+
+#[tokio::test]
+async fn a_part_that_fails_or_a_file_that_has_shrunk_leaves_nothing_in_the_store() {
+    let store = Store::start().await;
+    for size in [100, 70 << 20] {
+        let file = NamedTempFile::new().unwrap();
+        file.as_file().set_len(size - 1).unwrap();
+        let shrunk = Blob::borrowing(file.path(), size).unwrap();
+        bucket_in(&store).put("media/shrunk", shrunk, Condition::Always).await.unwrap_err();
+    }
+    store.contents.lock().failing_part = Some(2);
+    let failure = bucket_in(&store).put("media/large", file_of(70 << 20), Condition::Always).await.unwrap_err();
+    assert!(failure.to_string().contains("InternalError"), "{failure:#}");
+    let contents = store.contents.lock();
+    assert_eq!((contents.objects.len(), contents.parts.len()), (0, 0));
+}
+
+#[tokio::test]
+async fn a_store_that_is_slow_to_answer_is_not_taken_for_a_stalled_upload() {
+    let store = Store::start().await;
+    store.contents.lock().put_delay = Duration::from_secs(8);
+    bucket_in(&store).put("media/slow", file_of(1 << 20), Condition::Always).await.unwrap();
+    assert_eq!(store.contents.lock().objects["media/slow"].0.len(), 1 << 20);
 }
 
 /// A proxy that tunnels to `target` alone. Returns its address and its count of tunnels.

@@ -28,8 +28,13 @@ pub struct Contents {
     /// Answers 429 to a second write to a key within a second, as R2 does by its documentation.
     pub throttles_writes: bool,
     pub throttled_count: usize,
+    /// The number of a part that is answered with 500.
+    pub failing_part: Option<u32>,
+    /// How long a put waits for its answer once its body has come.
+    pub put_delay: Duration,
     written_at: HashMap<String, Instant>,
-    parts: HashMap<String, Vec<u8>>,
+    /// The unfinished uploads, each with its parts by number.
+    pub parts: HashMap<String, BTreeMap<u32, Bytes>>,
     versions: u64,
 }
 
@@ -82,6 +87,13 @@ async fn object(
     headers: HeaderMap,
     body: Bytes,
 ) -> Response {
+    if method == Method::PUT {
+        if headers.get("content-length") != Some(&body.len().into()) {
+            return refusal(StatusCode::LENGTH_REQUIRED, "MissingContentLength");
+        }
+        let delay = contents.lock().put_delay;
+        tokio::time::sleep(delay).await;
+    }
     let mut contents = contents.lock();
     if method == Method::PUT && contents.throttle(&key) {
         return refusal(StatusCode::TOO_MANY_REQUESTS, "TooManyRequests");
@@ -101,21 +113,36 @@ async fn object(
             StatusCode::NO_CONTENT.into_response()
         }
         ("POST", false) => {
-            contents.parts.insert(key, Vec::new());
+            contents.parts.insert(key, BTreeMap::new());
             "<InitiateMultipartUploadResult><UploadId>1</UploadId></InitiateMultipartUploadResult>".into_response()
         }
         ("PUT", true) => {
-            contents.parts.get_mut(&key).unwrap().extend_from_slice(&body);
-            [("etag", "\"part\"")].into_response()
+            let number = query["partNumber"].parse().unwrap();
+            if contents.failing_part == Some(number) {
+                return refusal(StatusCode::INTERNAL_SERVER_ERROR, "InternalError");
+            }
+            let Some(parts) = contents.parts.get_mut(&key) else {
+                return refusal(StatusCode::NOT_FOUND, "NoSuchUpload");
+            };
+            parts.insert(number, body);
+            [("etag", format!("part{number}"))].into_response()
         }
         ("POST", true) if holds || contents.ignores_multipart_conditions => {
-            let whole = contents.parts.remove(&key).unwrap();
+            let parts = contents.parts.remove(&key).unwrap();
+            let entry = |number| format!("<Part><ETag>part{number}</ETag><PartNumber>{number}</PartNumber></Part>");
+            if !String::from_utf8_lossy(&body).contains(&String::from_iter(parts.keys().map(entry))) {
+                return refusal(StatusCode::BAD_REQUEST, "InvalidPart");
+            }
+            let whole = Vec::from_iter(parts.into_values()).concat();
             contents.completed.push(key.clone());
             let etag = contents.store(key, whole.into());
             format!("<CompleteMultipartUploadResult><ETag>{etag}</ETag></CompleteMultipartUploadResult>")
                 .into_response()
         }
-        ("DELETE", true) => StatusCode::NO_CONTENT.into_response(),
+        ("DELETE", true) => {
+            contents.parts.remove(&key);
+            StatusCode::NO_CONTENT.into_response()
+        }
         _ => refusal(StatusCode::PRECONDITION_FAILED, "PreconditionFailed"),
     }
 }

@@ -39,12 +39,15 @@ pub async fn fetch(library: &Library, sha256: &str) -> Result<Receiving> {
     };
     let object = library.read(|read| stored_object(read, sha256)).await?.ok_or_else(|| lost("absent"))?;
     let staged = library.on_disk(|_, disk| disk.stage(INCOMING).map(Receiving::new).map_err(unwritable)).await?;
-    let found = library.replica.log().bucket.get(&object.key).await.map_err(bucket_down)?;
+    let bucket = &library.replica.log().bucket;
+    let found = bucket.get(&object.key).await.map_err(bucket_down)?;
     let body = found.ok_or_else(|| lost("absent"))?.body.take(object.size_bytes.0.unsigned_abs() + 1);
     let mut chunks = ReaderStream::with_capacity(body, CHUNK);
     let mut out = staged.writer().map_err(unwritable)?;
+    let way = bucket.right_of_way();
     while let Some(chunk) = chunks.try_next().await.map_err(bucket_down)? {
         library.ensure_running()?;
+        way.give_way().await;
         out = out.write(chunk).await.map_err(unwritable)?;
     }
     if out.finish().await.map_err(unwritable)?.sha256 != sha256 {

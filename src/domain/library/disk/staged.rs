@@ -3,11 +3,10 @@
 use std::{fs::File, io, path::PathBuf};
 
 use cap_std::fs::{Dir, OpenOptions};
-use tokio::task::JoinHandle;
 
 use super::{Disk, sync_directory};
 use crate::{
-    base::{HashingWriter, OffWorker, Random, write_out},
+    base::{HashingWriter, OffWorker, Random, WriteThrough},
     bucket::Blob,
     domain::library::paths::{ARTIFACTS, INCOMING, RootPath},
 };
@@ -38,16 +37,11 @@ impl Receiving {
     }
 
     pub fn writer(&self) -> io::Result<HashingWriter> {
-        self.0.file.try_clone().map(HashingWriter::new)
+        self.0.file.try_clone().map(WriteThrough::new).map(HashingWriter::new)
     }
 
     pub async fn sync(&self) -> io::Result<()> {
         tokio::fs::File::from_std(self.0.file.try_clone()?).sync_all().await
-    }
-
-    /// Starts writing the first `size` bytes to the disk and freeing their memory.
-    pub fn write_out(&self, size: u64) -> JoinHandle<()> {
-        write_out(&self.0.full_path, size)
     }
 
     /// It must not outlive this, and nothing may be written meanwhile.
