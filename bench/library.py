@@ -121,16 +121,26 @@ def beside_edits(server: Server, work: Callable[[], object]) -> tuple[float, flo
         return seconds.result(), edit_ms
 
 
-def upload_round(binary: Path, store: Minio, file: Path, name: str) -> dict[str, float]:
-    def put_plainly() -> None:
-        expect("the plain upload", store.call("PUT", f"{name}/plain", "--upload-file", str(file)), True)
+def settle(file: Path) -> None:
+    """Gives each upload the same start: nothing waits for the disk, the file is cached, and memory has just been freed.
 
-    flags = [store.bucket(name), "--demo", "--media-in-bucket", "--prepare-jobs=0"]
+    A virtual machine hands idle memory back to its host, and MinIO then takes up to twice as long to fill its cache.
+    """
+    os.sync()
+    file.read_bytes()
+
+
+def upload_round(binary: Path, store: Minio, file: Path) -> dict[str, float]:
+    def put_plainly() -> None:
+        expect("the plain upload", store.call("PUT", "site/plain", "--upload-file", str(file)), True)
+
+    flags = [store.bucket("site"), "--demo", "--media-in-bucket", "--prepare-jobs=0"]
     os.sync()
     with scratch() as folder, serve(binary, folder, *flags, env=store.variables()) as server:
         quiet_ms = median_edit_ms(server, lambda count: count < 40)
+        settle(file)
         plain, plain_edit_ms = beside_edits(server, put_plainly)
-        store.call("DELETE", f"{name}/plain")
+        settle(file)
         ours, edit_ms = beside_edits(server, lambda: put(server, file))
         return {
             "Plain PUT, s": plain,
@@ -149,19 +159,24 @@ def medians(rounds: list[dict[str, float]]) -> dict[str, float]:
 
 
 def upload(binary: Path, megabytes: int, rounds: int) -> None:
-    with scratch() as folder, minio() as store:
+    measured = []
+    with scratch() as folder:
         file = folder / "large.wav"
         with file.open("wb") as out:
             out.writelines(os.urandom(MB) for _ in range(megabytes))
-        figures = medians([upload_round(binary, store, file, f"round{number}") for number in range(rounds)])
-    table([f"{megabytes:,} MB to MinIO", "Median"], [[what, f"{figure:.2f}"] for what, figure in figures.items()])
+        for _ in range(rounds):
+            with minio() as store:
+                measured.append(upload_round(binary, store, file))
+    series = {what: [figures[what] for figures in measured] for what in measured[0]}
+    rows = [[what, *(f"{pick(each):.2f}" for pick in (statistics.median, min, max))] for what, each in series.items()]
+    table([f"{megabytes:,} MB to MinIO", "Median", "Least", "Most"], rows)
 
 
 def main() -> None:
     parser = arguments(__doc__)
     parser.add_argument("--only", choices=["collection", "upload"])
     parser.add_argument("--upload-mb", type=int, default=2048)
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--rounds", type=int, default=5)
     options = parser.parse_args()
     if options.only != "upload":
         rounds = [(collection(options.binary, 1), collection(options.binary, 10)) for _ in range(options.rounds)]
