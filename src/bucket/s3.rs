@@ -34,7 +34,7 @@ const SLOWEST_UPLOAD: u64 = 128 << 10;
 const LARGEST_SINGLE_PUT: u64 = 2_000_000_000;
 /// A put without a condition goes up in parts beyond this size.
 const LARGEST_UNCONDITIONAL_PUT: u64 = 64 << 20;
-/// How often a put is sent when its connections keep breaking.
+/// How often a put is sent when its connections keep breaking, and a part when it keeps failing.
 const MOST_SENDS: u32 = 3;
 
 /// A connection broke before an answer was read. The store may have taken the request, or refused it.

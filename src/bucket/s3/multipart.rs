@@ -4,7 +4,7 @@
 //! completed. We would then overwrite what another program has written. So both are tried on a scratch key first, and
 //! a store that fails the trial gets a single PUT however large the file is.
 
-use std::{ops::Range, path::Path, sync::Arc};
+use std::{ops::Range, path::Path, sync::Arc, time::Duration};
 
 use anyhow::{Context, Result};
 use aws_sdk_s3::{
@@ -15,19 +15,20 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 use tokio::sync::Mutex;
 
 use super::{
-    S3Bucket,
+    MOST_SENDS, S3Bucket,
     file_body::{FileBody, split},
     headers,
 };
 use crate::{
     base::{Random, release_cached_pages},
-    bucket::{Bucket, Condition, ETag, Put},
+    bucket::{Bucket, Condition, ETag, Put, Rejected},
 };
 
 /// A store syncs each part as it ends, and a push that comes just then waits behind it.
 const PART_SIZE: u64 = 16 << 20;
 /// One is on the wire while the one before awaits its answer.
 const PARTS_AT_ONCE: usize = 2;
+const RETRY_PAUSE: Duration = Duration::from_millis(500);
 
 impl S3Bucket {
     pub(super) async fn put_large(&self, key: &str, file: &Path, size: u64, condition: &Condition) -> Result<Put> {
@@ -95,16 +96,30 @@ impl S3Bucket {
     /// Only one part is on the wire at a time. Several would fill the link or the store, and pushes would queue there.
     async fn put_parts(&self, key: &str, upload: &str, file: &Path, size: u64) -> Result<Vec<CompletedPart>> {
         let wire = &Arc::new(Mutex::new(()));
-        let put_part = |(number, range): (i32, Range<u64>)| async move {
+        let send = move |number: i32, range: Range<u64>| async move {
             let wire = wire.clone().lock_owned().await;
-            let body = FileBody::open(file, range.clone(), &self.right_of_way).await?.holding(wire);
+            let body = FileBody::open(file, range, &self.right_of_way).await?.holding(wire);
             let request = self.uploader.upload_part().bucket(&self.name).key(self.path(key)).upload_id(upload);
             let request = request.part_number(number).body(ByteStream::from_body_1_x(body));
-            let etag = request.send().await.map_err(|error| self.failure(key, error))?.e_tag;
+            request.send().await.map_err(|error| self.failure(key, error))
+        };
+        let put_part = |(number, range): (i32, Range<u64>)| async move {
+            let etag = retrying(|| send(number, range.clone())).await?.e_tag;
             release_cached_pages(file, range);
             Ok(CompletedPart::builder().part_number(number).set_e_tag(etag).build())
         };
         let parts = (1..).zip(split(0..size, PART_SIZE));
         stream::iter(parts).map(put_part).buffered(PARTS_AT_ONCE).try_collect().await
     }
+}
+
+/// A part has no condition, so it is safe to send again. One failure among hundreds must not undo them all.
+async fn retrying<T, F: Future<Output = Result<T>>>(send: impl Fn() -> F) -> Result<T> {
+    for _ in 1..MOST_SENDS {
+        match send().await {
+            Err(failure) if !failure.is::<Rejected>() => tokio::time::sleep(RETRY_PAUSE).await,
+            outcome => return outcome,
+        }
+    }
+    send().await
 }

@@ -121,7 +121,16 @@ async fn a_file_arrives_byte_for_byte_wherever_its_chunks_and_parts_end() {
 }
 
 #[tokio::test]
-async fn a_part_that_fails_or_a_file_that_has_shrunk_leaves_nothing_in_the_store() {
+async fn a_part_that_fails_twice_is_sent_again() {
+    let store = Store::start().await;
+    store.contents.lock().second_part_failures = 2;
+    bucket_in(&store).put("media/large", file_of(70 << 20), Condition::Always).await.unwrap();
+    let contents = store.contents.lock();
+    assert_eq!((contents.second_part_failures, contents.objects["media/large"].0.len()), (0, 70 << 20));
+}
+
+#[tokio::test]
+async fn a_part_that_keeps_failing_or_a_file_that_has_shrunk_leaves_nothing_in_the_store() {
     let store = Store::start().await;
     for size in [100, 70 << 20] {
         let file = NamedTempFile::new().unwrap();
@@ -129,7 +138,7 @@ async fn a_part_that_fails_or_a_file_that_has_shrunk_leaves_nothing_in_the_store
         let shrunk = Blob::borrowing(file.path(), size).unwrap();
         bucket_in(&store).put("media/shrunk", shrunk, Condition::Always).await.unwrap_err();
     }
-    store.contents.lock().failing_part = Some(2);
+    store.contents.lock().second_part_failures = usize::MAX;
     let failure = bucket_in(&store).put("media/large", file_of(70 << 20), Condition::Always).await.unwrap_err();
     assert!(failure.to_string().contains("InternalError"), "{failure:#}");
     let contents = store.contents.lock();

@@ -28,8 +28,8 @@ pub struct Contents {
     /// Answers 429 to a second write to a key within a second, as R2 does by its documentation.
     pub throttles_writes: bool,
     pub throttled_count: usize,
-    /// The number of a part that is answered with 500.
-    pub failing_part: Option<u32>,
+    /// How many more times a second part is answered with 500.
+    pub second_part_failures: usize,
     /// How long a put waits for its answer once its body has come.
     pub put_delay: Duration,
     written_at: HashMap<String, Instant>,
@@ -118,7 +118,8 @@ async fn object(
         }
         ("PUT", true) => {
             let number = query["partNumber"].parse().unwrap();
-            if contents.failing_part == Some(number) {
+            if number == 2 && contents.second_part_failures > 0 {
+                contents.second_part_failures -= 1;
                 return refusal(StatusCode::INTERNAL_SERVER_ERROR, "InternalError");
             }
             let Some(parts) = contents.parts.get_mut(&key) else {
